@@ -1,0 +1,18 @@
+// Every stated limit. docs/limits.md lists them for users.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define LIMIT_LINE_BYTES ((size_t)64 << 20)
+#define LIMIT_STACK_DEPTH 1000000
+#define LIMIT_JSON_DEPTH 20000
+#define LIMIT_COMPRESSION_LAYERS 4
+// Decompression may give this many bytes, plus LIMIT_EXPANSION_RATIO for each byte of the input.
+#define LIMIT_EXPANSION_BYTES ((uint64_t)1 << 30)
+#define LIMIT_EXPANSION_RATIO 500
+#define LIMIT_OUTPUT_BYTES ((size_t)1000000000)
+#define LIMIT_VIEW_NODES 50000000
+#define LIMIT_METRICS 1000
+#define LIMIT_DECIMALS 9
+#define LIMIT_LISTED_PROBLEMS 1000

@@ -1,0 +1,51 @@
+// An open-addressed table from 64-bit keys to indices. A zeroed map is empty.
+#pragma once
+
+#include "base/memory.h"
+
+typedef struct __attribute__((packed, aligned(4))) {
+  uint64_t key;
+  uint32_t value; // NONE in a free slot
+} IntMapSlot;
+
+typedef struct {
+  IntMapSlot *slots;
+  size_t count, capacity; // the capacity is a power of two
+} IntMap;
+
+static inline uint64_t int_map_pair(uint32_t high, uint32_t low) {
+  return (uint64_t)high << 32 | low;
+}
+
+// Where the key is, or would go. The map must have slots.
+static inline IntMapSlot *int_map_probe(const IntMap *map, uint64_t key) {
+  uint64_t hash = (key ^ key >> 32) * 0x9e3779b97f4a7c15U;
+  hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9U;
+  for (size_t at = (size_t)(hash >> 32);; at++) {
+    IntMapSlot *slot = &map->slots[at & (map->capacity - 1)];
+    if (slot->value == NONE || slot->key == key) return slot;
+  }
+}
+
+// The key's value, or NONE.
+static inline uint32_t int_map_get(const IntMap *map, uint64_t key) {
+  return map->count ? int_map_probe(map, key)->value : NONE;
+}
+
+// Makes room for `total` keys in all.
+bool int_map_reserve(Task *task, IntMap *map, size_t total);
+
+// The key's value; an absent key is added with `fresh`, which is not NONE. NONE on failure.
+static inline uint32_t int_map_intern(Task *task, IntMap *map, uint64_t key, uint32_t fresh) {
+  if (map->count * 2 >= map->capacity && !int_map_reserve(task, map, map->count + 1)) return NONE;
+  IntMapSlot *slot = int_map_probe(map, key);
+  if (slot->value == NONE) {
+    *slot = (IntMapSlot){key, fresh};
+    map->count++;
+  }
+  return slot->value;
+}
+
+// Adds the key or replaces its value, which is not NONE.
+bool int_map_set(Task *task, IntMap *map, uint64_t key, uint32_t value);
+void int_map_free(IntMap *map);

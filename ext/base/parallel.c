@@ -1,0 +1,66 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+typedef struct {
+  Task task;
+  PartFunction function;
+  void *shared;
+  unsigned part;
+  bool has_thread;
+  pthread_t thread;
+} Worker;
+
+unsigned parallel_parts(const Task *task, size_t units, size_t least_units) {
+  size_t parts = units / least_units;
+  if (parts > task->workers) parts = task->workers;
+  if (parts > MOST_WORKERS) parts = MOST_WORKERS;
+  return parts ? (unsigned)parts : 1;
+}
+
+static bool is_abandoned(Task *task) { return atomic_load((atomic_bool *)task->host); }
+
+static void *work(void *argument) {
+  Worker *worker = argument;
+  worker->function(&worker->task, worker->shared, worker->part);
+  return NULL;
+}
+
+// The host's signal handlers must keep running on the host's threads.
+static bool start_without_signals(Worker *worker) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  bool started = pthread_create(&worker->thread, NULL, work, worker) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return started;
+}
+
+bool parallel_run(Task *task, unsigned parts, PartFunction function, void *shared) {
+  Worker workers[MOST_WORKERS];
+  atomic_bool abandoned = false;
+  for (unsigned part = 1; part < parts; part++) {
+    workers[part] = (Worker){.task = {.should_stop = is_abandoned, .host = &abandoned},
+                             .function = function,
+                             .shared = shared,
+                             .part = part};
+    workers[part].has_thread = task->workers > 1 && start_without_signals(&workers[part]);
+  }
+  function(task, shared, 0);
+  for (unsigned part = 1; part < parts; part++) {
+    Worker *worker = &workers[part];
+    if (!task_ok(task)) atomic_store(&abandoned, true);
+    if (worker->has_thread)
+      pthread_join(worker->thread, NULL);
+    else if (task_ok(task))
+      work(worker);
+    if (task_ok(task) && !task_ok(&worker->task)) {
+      task->status = worker->task.status;
+      memcpy(task->message, worker->task.message, sizeof task->message);
+    }
+  }
+  return task_ok(task);
+}

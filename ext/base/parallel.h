@@ -1,0 +1,16 @@
+// Fork and join. Results must not depend on the number of parts.
+#pragma once
+
+#include "base/task.h"
+
+enum { MOST_WORKERS = 8 };
+
+// `task` is the part's own. Only part 0, on the calling thread, polls the host or may call it.
+typedef void (*PartFunction)(Task *task, void *shared, unsigned part);
+
+// How many parts to cut `units` of work into, so that each has at least `least_units`.
+unsigned parallel_parts(const Task *task, size_t units, size_t least_units);
+
+// Runs `parts` parts, at most MOST_WORKERS, and reports the error of the first that failed. A part
+// that gets no thread runs after part 0, so no part may wait for another.
+bool parallel_run(Task *task, unsigned parts, PartFunction function, void *shared);

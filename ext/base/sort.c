@@ -1,0 +1,88 @@
+#include "base/sort.h"
+
+#include <string.h>
+
+enum { DIGIT_BITS = 11, DIGIT_VALUES = 1 << DIGIT_BITS };
+
+bool numbers_ascend(const int64_t *numbers, size_t count) {
+  for (size_t i = 1; i < count; i++)
+    if (numbers[i - 1] > numbers[i]) return false;
+  return true;
+}
+
+size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound) {
+  size_t low = 0;
+  while (low < count) {
+    size_t middle = low + (count - low) / 2;
+    if (numbers[middle] < bound)
+      low = middle + 1;
+    else
+      count = middle;
+  }
+  return low;
+}
+
+static size_t digit_of(int64_t key, int64_t lowest, unsigned shift) {
+  return ((uint64_t)key - (uint64_t)lowest) >> shift & (DIGIT_VALUES - 1);
+}
+
+uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
+  uint32_t *order = NEW_UNSET(task, uint32_t, count);
+  if (!order) return NULL;
+  int64_t lowest = INT64_MAX, highest = INT64_MIN;
+  for (size_t i = 0; i < count; i++) {
+    order[i] = (uint32_t)i;
+    if (keys[i] < lowest) lowest = keys[i];
+    if (keys[i] > highest) highest = keys[i];
+  }
+  if (numbers_ascend(keys, count)) return order;
+
+  uint32_t *spare = NEW_UNSET(task, uint32_t, count);
+  uint64_t span = (uint64_t)highest - (uint64_t)lowest;
+  for (unsigned shift = 0; spare && shift < 64 && span >> shift && task_tick(task, count);
+       shift += DIGIT_BITS) {
+    uint32_t starts[DIGIT_VALUES + 1] = {0};
+    for (size_t i = 0; i < count; i++) starts[digit_of(keys[i], lowest, shift) + 1]++;
+    for (size_t digit = 1; digit < DIGIT_VALUES; digit++) starts[digit] += starts[digit - 1];
+    for (size_t i = 0; i < count; i++)
+      spare[starts[digit_of(keys[order[i]], lowest, shift)]++] = order[i];
+    uint32_t *sorted = spare;
+    spare = order;
+    order = sorted;
+  }
+  memory_free(spare);
+  if (task_ok(task)) return order;
+  memory_free(order);
+  return NULL;
+}
+
+bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison compare,
+                  const void *context) {
+  uint32_t *left = NEW_UNSET(task, uint32_t, count);
+  for (size_t run = 1; left && run < count; run *= 2) {
+    for (size_t start = 0; start + run < count && task_tick(task, run); start += 2 * run) {
+      size_t right = start + run, end = right + run < count ? right + run : count;
+      memcpy(left, indices + start, run * sizeof *left);
+      for (size_t taken = 0, to = start; taken < run; to++) {
+        bool right_first = right < end && compare(context, indices[right], left[taken]) < 0;
+        indices[to] = right_first ? indices[right++] : left[taken++];
+      }
+    }
+  }
+  memory_free(left);
+  return task_ok(task);
+}
+
+bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
+                    size_t count) {
+  char *column = NULL;
+  memcpy(&column, pointer, sizeof column);
+  if (!column) return true;
+  char *reordered = memory_unset(task, count, item_size);
+  if (!reordered) return false;
+  for (size_t i = 0; i < count; i++)
+    memcpy(reordered + i * item_size, column + order[i] * item_size, item_size);
+  memory_free(column);
+  memcpy(pointer, &reordered, sizeof reordered);
+  return task_tick(task, count);
+}

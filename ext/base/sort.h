@@ -1,0 +1,19 @@
+// Stable sorts that give an order of indices, and leave the columns where they are.
+#pragma once
+
+#include "base/memory.h"
+
+bool numbers_ascend(const int64_t *numbers, size_t count);
+// The first index whose number is at least `bound`, in ascending numbers.
+size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound);
+
+// The indices 0..count-1 by ascending key, in linear time. The caller frees them.
+uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count);
+
+typedef int (*IndexComparison)(const void *context, uint32_t a, uint32_t b);
+bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison compare,
+                  const void *context);
+
+// Replaces the column that `pointer` points to, if not NULL, with its items in the given order.
+bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
+                    size_t count);

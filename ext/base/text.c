@@ -1,0 +1,151 @@
+#include "base/text.h"
+
+#include "base/bounds.h"
+
+int text_compare(Text a, Text b) {
+  size_t shared = a.size < b.size ? a.size : b.size;
+  int order = shared ? memcmp(a.data, b.data, shared) : 0;
+  return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+Text text_trim(Text text) {
+  while (text.size && char_is_space(text.data[0])) text = text_from(text, 1);
+  while (text.size && char_is_space(text.data[text.size - 1])) text.size--;
+  return text;
+}
+
+bool text_contains(Text text, Text part) {
+  return !part.size || (text.size && memmem(text.data, text.size, part.data, part.size));
+}
+
+Text text_split(Text *rest, char separator) {
+  const char *found = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
+  Text head = found ? text_head(*rest, (size_t)(found - rest->data)) : *rest;
+  *rest = text_from(*rest, head.size + (found != NULL));
+  return head;
+}
+
+Text text_file_name(Text path) {
+  size_t start = path.size;
+  while (start && path.data[start - 1] != '/') start--;
+  return text_from(path, start);
+}
+
+size_t text_character(Text text, uint32_t *code_point) {
+  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  unsigned char lead = (unsigned char)text.data[0];
+  *code_point = lead;
+  if (lead < 0x80) return 1;
+  size_t size = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (lead < 0xc0 || lead > 0xf4 || size > text.size) return 0;
+  uint32_t value = lead & (0x7fU >> size);
+  for (size_t i = 1; i < size; i++) {
+    if ((text.data[i] & 0xc0) != 0x80) return 0;
+    value = value << 6 | (uint32_t)(text.data[i] & 0x3f);
+  }
+  if (value < smallest[size] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000)) return 0;
+  *code_point = value;
+  return size;
+}
+
+// Removes a leading sign, and says whether it was a minus.
+static bool take_sign(Text *text) {
+  bool negative = text->size && text->data[0] == '-';
+  if (negative || (text->size && text->data[0] == '+')) *text = text_from(*text, 1);
+  return negative;
+}
+
+static bool push_digit(int64_t *value, int digit, bool negative) {
+  return !__builtin_mul_overflow(*value, 10, value) &&
+         !__builtin_add_overflow(*value, negative ? -digit : digit, value);
+}
+
+bool text_to_integer(Text text, int64_t *value) {
+  bool negative = take_sign(&text);
+  int64_t sum = 0;
+  for (size_t i = 0; i < text.size; i++)
+    if (!char_is_digit(text.data[i]) || !push_digit(&sum, text.data[i] - '0', negative))
+      return false;
+  *value = sum;
+  return text.size > 0;
+}
+
+bool text_to_hex(Text text, uint64_t *value) {
+  if (text_starts_with(text, TEXT("0x"))) text = text_from(text, 2);
+  uint64_t sum = 0;
+  for (size_t i = 0; i < text.size; i++) {
+    char c = text.data[i];
+    int letter = (c | 0x20) - 'a';
+    if (sum >> 60 || (!char_is_digit(c) && (letter < 0 || letter > 5))) return false;
+    sum = sum << 4 | (uint64_t)(char_is_digit(c) ? c - '0' : letter + 10);
+  }
+  *value = sum;
+  return text.size > 0;
+}
+
+// A number as written: the digits on both sides of the point, and the exponent.
+typedef struct {
+  bool negative;
+  Text whole, fraction;
+  int64_t exponent;
+} Numeral;
+
+static Text take_digits(Text *text) {
+  size_t size = 0;
+  while (size < text->size && char_is_digit(text->data[size])) size++;
+  Text digits = text_head(*text, size);
+  *text = text_from(*text, size);
+  return digits;
+}
+
+static bool numeral_parse(Text text, Numeral *numeral) {
+  *numeral = (Numeral){.negative = take_sign(&text)};
+  numeral->whole = take_digits(&text);
+  if (text.size && text.data[0] == '.') {
+    text = text_from(text, 1);
+    numeral->fraction = take_digits(&text);
+  }
+  if (!numeral->whole.size && !numeral->fraction.size) return false;
+  if (!text.size) return true;
+  return (text.data[0] | 0x20) == 'e' && text_to_integer(text_from(text, 1), &numeral->exponent) &&
+         numeral->exponent > -400 && numeral->exponent < 400;
+}
+
+static int numeral_digit(const Numeral *numeral, int64_t position) {
+  if (position < 0) return 0;
+  size_t at = (size_t)position;
+  if (at < numeral->whole.size) return numeral->whole.data[at] - '0';
+  at -= numeral->whole.size;
+  return at < numeral->fraction.size ? numeral->fraction.data[at] - '0' : 0;
+}
+
+static bool numeral_scale(const Numeral *numeral, unsigned shift, int64_t *value) {
+  int64_t kept = (int64_t)numeral->whole.size + numeral->exponent + shift;
+  int64_t sum = 0;
+  for (int64_t i = 0; i < kept; i++)
+    if (!push_digit(&sum, numeral_digit(numeral, i), numeral->negative)) return false;
+  int carry = numeral_digit(numeral, kept) >= 5;
+  return !__builtin_add_overflow(sum, numeral->negative ? -carry : carry, value);
+}
+
+bool text_to_scaled(Text text, unsigned shift, int64_t *value) {
+  Numeral numeral;
+  return numeral_parse(text, &numeral) && numeral_scale(&numeral, shift, value);
+}
+
+bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals) {
+  Numeral numeral;
+  if (!numeral_parse(text, &numeral)) return false;
+  while (text_ends_with(numeral.fraction, TEXT("0"))) numeral.fraction.size--;
+  int64_t written = (int64_t)numeral.fraction.size - numeral.exponent;
+  *decimals = written < 0 ? 0 : written > LIMIT_DECIMALS ? LIMIT_DECIMALS : (unsigned)written;
+  if (!numeral_scale(&numeral, *decimals, digits)) return false;
+  for (; *decimals && *digits % 10 == 0; --*decimals) *digits /= 10;
+  return true;
+}
+
+int64_t power_of_ten(unsigned exponent) {
+  int64_t power = 1;
+  while (exponent--) power *= 10;
+  return power;
+}

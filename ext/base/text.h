@@ -1,0 +1,60 @@
+// Borrowed runs of bytes, and numbers read from them. Nothing here depends on the locale.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+  const char *data;
+  size_t size;
+} Text;
+
+#define TEXT(literal) ((Text){"" literal, sizeof(literal) - 1})
+// For "%.*s" in a message: at most the first 100 bytes.
+#define TEXT_SHOWN(text)                                                                           \
+  (int)((text).size < 100 ? (text).size : 100), (text).data ? (text).data : ""
+
+static inline Text text_of(const char *string) {
+  return (Text){string, string ? strlen(string) : 0};
+}
+static inline Text text_head(Text text, size_t size) { return (Text){text.data, size}; }
+static inline Text text_from(Text text, size_t start) {
+  return start ? (Text){text.data + start, text.size - start} : text;
+}
+static inline bool text_starts_with(Text text, Text prefix) {
+  return text.size >= prefix.size &&
+         (!prefix.size || memcmp(text.data, prefix.data, prefix.size) == 0);
+}
+static inline bool text_ends_with(Text text, Text suffix) {
+  return text.size >= suffix.size &&
+         text_starts_with(text_from(text, text.size - suffix.size), suffix);
+}
+static inline bool text_equals(Text a, Text b) {
+  return a.size == b.size && text_starts_with(a, b);
+}
+static inline bool char_is_digit(char c) { return c >= '0' && c <= '9'; }
+static inline bool char_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+// Byte order, shorter first.
+int text_compare(Text a, Text b);
+Text text_trim(Text text);
+bool text_contains(Text text, Text part);
+// Cuts *rest at the first separator, and returns what came before it: all, if there is none.
+Text text_split(Text *rest, char separator);
+// What follows the last slash.
+Text text_file_name(Text path);
+// The length of the well-formed UTF-8 character that starts a non-empty text, else 0.
+size_t text_character(Text text, uint32_t *code_point);
+
+// Each reads the whole text, and is false for anything else or for a value out of range.
+bool text_to_integer(Text text, int64_t *value);
+bool text_to_hex(Text text, uint64_t *value); // with or without 0x
+// "-1.25", "1e-3": gives digits / 10^decimals, rounded to LIMIT_DECIMALS, with no trailing zero.
+bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals);
+// The same number times 10^shift, rounded half away from zero: seconds to nanoseconds with 9.
+bool text_to_scaled(Text text, unsigned shift, int64_t *value);
+
+// 10^exponent, up to 18.
+int64_t power_of_ten(unsigned exponent);

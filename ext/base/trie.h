@@ -1,0 +1,49 @@
+// The one tree merger: a forest in which a node is identified by its parent and a key.
+// Nodes are numbered as they are created, so parents come first. A zeroed trie is empty.
+#pragma once
+
+#include "base/int_map.h"
+
+typedef struct {
+  size_t count, capacity;
+  uint32_t *parent; // NONE for a root
+  uint32_t *key;
+  // Most nodes of a call tree have one child, so only roots and later children are hashed.
+  uint32_t *first_child;
+  IntMap other_children;
+} Trie;
+
+// Makes room for `total` nodes in all.
+bool trie_reserve(Task *task, Trie *trie, size_t total);
+
+// Adds a node without looking for an equal one, or indexing it. NONE on failure.
+static inline uint32_t trie_append(Task *task, Trie *trie, uint32_t parent, uint32_t key) {
+  if (trie->count == trie->capacity && !trie_reserve(task, trie, trie->count + 1)) return NONE;
+  trie->parent[trie->count] = parent;
+  trie->key[trie->count] = key;
+  trie->first_child[trie->count] = NONE;
+  return (uint32_t)trie->count++;
+}
+
+// The node with this key under `parent` (NONE for a root), created if absent. NONE on failure.
+static inline uint32_t trie_child(Task *task, Trie *trie, uint32_t parent, uint32_t key) {
+  if (parent != NONE) {
+    uint32_t first = trie->first_child[parent];
+    if (first == NONE) {
+      first = trie_append(task, trie, parent, key);
+      return trie->first_child[parent] = first;
+    }
+    if (trie->key[first] == key) return first;
+  }
+  if (trie->count == trie->capacity && !trie_reserve(task, trie, trie->count + 1)) return NONE;
+  uint32_t fresh = (uint32_t)trie->count;
+  uint32_t node = int_map_intern(task, &trie->other_children, int_map_pair(parent, key), fresh);
+  return node == fresh ? trie_append(task, trie, parent, key) : node;
+}
+
+// Replaces *path with the nodes from the root down to `node`; none for NONE.
+bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path);
+
+// Frees what only adding nodes needs. No node may be added afterwards.
+void trie_seal(Trie *trie);
+void trie_free(Trie *trie);

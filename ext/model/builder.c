@@ -1,0 +1,197 @@
+// The builder's life, and the things that it stores once: stacks and origins.
+#include "model/builder.h"
+
+#include "base/bounds.h"
+#include "base/sort.h"
+#include "model/series.h"
+
+// The row with this key: `fresh` if the key is new, NONE on failure.
+static uint32_t row_index_intern(Task *task, RowIndex *index, Text key, size_t fresh) {
+  if (!task_ok(task) || !VECTOR_RESERVE(task, &index->rows, index->rows.count + 1)) return NONE;
+  StringId id = pool_intern(task, &index->keys, key);
+  if (!id) return NONE;
+  if (id > index->rows.count) index->rows.items[index->rows.count++] = (uint32_t)fresh;
+  return index->rows.items[id - 1];
+}
+
+static void row_index_free(RowIndex *index) {
+  pool_free(&index->keys);
+  VECTOR_FREE(&index->rows);
+}
+
+bool builder_start(Builder *builder, Task *task) {
+  *builder = (Builder){.task = task, .profile = profile_new(task)};
+  return builder->profile != NULL;
+}
+
+static bool check_depth(Task *task, const Trie *callsites) {
+  if (callsites->count <= LIMIT_STACK_DEPTH) return true;
+  uint32_t *depth = NEW_UNSET(task, uint32_t, callsites->count);
+  for (size_t i = 0; depth && i < callsites->count; i++) {
+    depth[i] = callsites->parent[i] == NONE ? 1 : depth[callsites->parent[i]] + 1;
+    if (depth[i] > LIMIT_STACK_DEPTH)
+      task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
+  }
+  memory_free(depth);
+  return task_ok(task);
+}
+
+static bool check_summary(const Builder *builder) {
+  if (!builder->summary) return true;
+  bool has_samples = false;
+  for (size_t i = 0; i < builder->summed.count; i++) {
+    if (!builder->summed.items[i].had_times && !window_is_whole(builder->summary->window))
+      return task_fail(builder->task, "ts_start and ts_end need timestamps, and there are none");
+    has_samples = has_samples || builder->profile->series.items[i].count;
+  }
+  return !builder->summary->cpus || builder->saw_cpu || !has_samples ||
+         task_fail(builder->task, "cpu needs samples that name their CPU, and there are none");
+}
+
+Profile *builder_finish(Builder *builder) {
+  Profile *profile = builder->profile;
+  if (!task_ok(builder->task)) return NULL;
+  if (!profile->metrics.count) {
+    builder_series(builder, SERIES_TIMED);
+    builder_metric(builder, TEXT("samples"), TEXT("count"));
+  }
+  trie_seal(&profile->callsites);
+  for (uint32_t i = 0; i < profile->series.count; i++) series_sort(builder->task, profile, i);
+  if (!task_ok(builder->task) || !check_depth(builder->task, &profile->callsites) ||
+      !check_summary(builder))
+    return NULL;
+  builder->profile = NULL;
+  return profile;
+}
+
+void builder_free(Builder *builder) {
+  profile_free(builder->profile);
+  row_index_free(&builder->mappings);
+  row_index_free(&builder->frames);
+  row_index_free(&builder->processes);
+  row_index_free(&builder->threads);
+  row_index_free(&builder->origins);
+  for (size_t i = 0; i < builder->summed.count; i++) int_map_free(&builder->summed.items[i].rows);
+  memory_free(builder->summed.items);
+  memory_free(builder->frame_key.items);
+  *builder = (Builder){0};
+}
+
+uint32_t builder_mapping(Builder *builder, Mapping mapping) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  if (!mapping.name && !mapping.build_id && !mapping.start && !mapping.end) return 0;
+  uint32_t row =
+      row_index_intern(task, &builder->mappings, BYTES_OF(mapping), profile->mappings.count);
+  return row != profile->mappings.count || VECTOR_PUSH(task, &profile->mappings, mapping) ? row
+                                                                                          : NONE;
+}
+
+bool builder_symbolize(Builder *builder, uint32_t frame, const Symbol *symbols, size_t count) {
+  Profile *profile = builder->profile;
+  if (!task_ok(builder->task) ||
+      !VECTOR_RESERVE(builder->task, &profile->symbols, profile->symbols.count + count))
+    return false;
+  profile->frames.items[frame].first_symbol = (uint32_t)profile->symbols.count;
+  profile->frames.items[frame].symbol_count = (uint32_t)count;
+  for (size_t i = 0; i < count; i++) profile->symbols.items[profile->symbols.count++] = symbols[i];
+  return true;
+}
+
+uint32_t builder_frame(Builder *builder, StringId name, uint32_t mapping, uint64_t address,
+                       const Symbol *symbols, size_t symbol_count) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  if (!VECTOR_RESERVE(task, &builder->frame_key, symbol_count + 1)) return NONE;
+  // The key is the symbols, after one more that holds the frame's own fields.
+  Symbol *key = builder->frame_key.items;
+  key[0] = (Symbol){name, mapping, (int64_t)address};
+  for (size_t i = 0; i < symbol_count; i++) key[i + 1] = symbols[i];
+  Text bytes = {(const char *)key, (symbol_count + 1) * sizeof *key};
+  uint32_t row = row_index_intern(task, &builder->frames, bytes, profile->frames.count);
+  if (row != profile->frames.count) return row;
+  Frame frame = {.name = name, .mapping = mapping, .address = address};
+  return VECTOR_PUSH(task, &profile->frames, frame) &&
+                 builder_symbolize(builder, row, key + 1, symbol_count)
+             ? row
+             : NONE;
+}
+
+uint32_t builder_named_frame(Builder *builder, Text name) {
+  return builder_frame(builder, builder_string(builder, name), 0, 0, NULL, 0);
+}
+
+uint32_t builder_process(Builder *builder, int64_t pid, StringId name) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  if (pid == NO_NUMBER && !name) return 0;
+  int64_t key[] = {pid, name};
+  uint32_t row =
+      row_index_intern(task, &builder->processes, BYTES_OF(key), profile->processes.count);
+  Process process = {.pid = pid, .upid = NO_NUMBER, .name = name};
+  return row != profile->processes.count || VECTOR_PUSH(task, &profile->processes, process) ? row
+                                                                                            : NONE;
+}
+
+uint32_t builder_thread(Builder *builder, uint32_t process, int64_t tid, StringId name) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  if (!process && tid == NO_NUMBER && !name) return 0;
+  Thread thread = {.tid = tid, .process = process, .name = name};
+  uint32_t row =
+      row_index_intern(task, &builder->threads, BYTES_OF(thread), profile->threads.count);
+  return row != profile->threads.count || VECTOR_PUSH(task, &profile->threads, thread) ? row : NONE;
+}
+
+typedef struct {
+  const Profile *profile;
+  const Label *labels;
+} LabelList;
+
+static int compare_label_names(const void *context, uint32_t a, uint32_t b) {
+  const LabelList *list = context;
+  return text_compare(profile_text(list->profile, list->labels[a].name),
+                      profile_text(list->profile, list->labels[b].name));
+}
+
+static bool sort_labels(Builder *builder, Label *labels, size_t count) {
+  LabelList list = {builder->profile, labels};
+  uint32_t *order = NEW_UNSET(builder->task, uint32_t, count);
+  Label *sorted = NEW_UNSET(builder->task, Label, count);
+  if (order && sorted) {
+    for (uint32_t i = 0; i < count; i++) order[i] = i;
+    sort_indices(builder->task, order, count, compare_label_names, &list);
+    for (size_t i = 0; i < count; i++) sorted[i] = labels[order[i]];
+    memcpy(labels, sorted, count * sizeof *labels);
+  }
+  memory_free(order);
+  memory_free(sorted);
+  return task_ok(builder->task);
+}
+
+StringId builder_labels(Builder *builder, Label *labels, size_t count) {
+  if (!count || !task_ok(builder->task)) return NO_STRING;
+  Text bytes = {(const char *)labels, count * sizeof *labels};
+  StringId known = pool_find(&builder->profile->label_sets, bytes);
+  if (known || (count > 1 && !sort_labels(builder, labels, count))) return known;
+  return pool_intern(builder->task, &builder->profile->label_sets, bytes);
+}
+
+static bool summary_takes_cpu(const Summary *summary, int64_t cpu) {
+  for (size_t i = 0; summary->cpus && i < summary->cpus->count; i++)
+    if (summary->cpus->items[i] == cpu) return true;
+  return !summary->cpus || cpu == NO_NUMBER;
+}
+
+uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  builder->saw_cpu = builder->saw_cpu || cpu != NO_NUMBER;
+  // In a summary, only an origin that is not selected keeps a CPU: builder_sample drops its rows.
+  if (builder->summary) cpu = summary_takes_cpu(builder->summary, cpu) ? NO_NUMBER : 0;
+  if (!thread && cpu == NO_NUMBER && !labels) return 0;
+  Origin origin = {.cpu = cpu, .thread = thread, .labels = labels};
+  uint32_t row =
+      row_index_intern(task, &builder->origins, BYTES_OF(origin), profile->origins.count);
+  return row != profile->origins.count || VECTOR_PUSH(task, &profile->origins, origin) ? row : NONE;
+}

@@ -1,0 +1,88 @@
+// The builder's series, metrics and samples.
+#include "base/bounds.h"
+#include "model/builder.h"
+#include "model/metrics.h"
+#include "model/series.h"
+
+uint32_t builder_series(Builder *builder, unsigned flags) {
+  Profile *profile = builder->profile;
+  bool timed = flags & SERIES_TIMED;
+  Series series = {.first_metric = (uint32_t)profile->metrics.count,
+                   .is_timed = timed && !builder->summary,
+                   .is_heap = flags & SERIES_HEAP};
+  if (!task_ok(builder->task) ||
+      !VECTOR_PUSH(builder->task, &builder->summed, (SummedSeries){.had_times = timed}) ||
+      !VECTOR_PUSH(builder->task, &profile->series, series))
+    return NONE;
+  return (uint32_t)profile->series.count - 1;
+}
+
+uint32_t builder_metric(Builder *builder, Text name, Text unit) {
+  Profile *profile = builder->profile;
+  if (profile->metrics.count == LIMIT_METRICS)
+    task_fail(builder->task, "more metrics than the limit of %d", LIMIT_METRICS);
+  Metric metric = {.name = builder_string(builder, name),
+                   .unit = builder_string(builder, unit),
+                   .series = (uint32_t)profile->series.count - 1};
+  if (!task_ok(builder->task) || !VECTOR_PUSH(builder->task, &profile->metrics, metric))
+    return NONE;
+  profile->series.items[metric.series].metric_count++;
+  return (uint32_t)profile->metrics.count - 1;
+}
+
+uint32_t builder_heap_series(Builder *builder, unsigned flags) {
+  uint32_t series = builder_series(builder, flags | SERIES_HEAP);
+  for (HeapRole role = HEAP_SIZE; role < NOT_HEAP; role++)
+    builder_metric(builder, text_of(heap_role_name(role)), text_of(heap_role_unit(role)));
+  return task_ok(builder->task) ? series : NONE;
+}
+
+static bool window_holds(Window window, int64_t ts, bool is_heap) {
+  return (window.start == NO_NUMBER || (is_heap ? ts > window.start : ts >= window.start)) &&
+         (window.end == NO_NUMBER || (is_heap ? ts <= window.end : ts < window.end));
+}
+
+static bool sum_sample(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,
+                       uint32_t origin, const int64_t *values) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  const Series *series = &profile->series.items[index];
+  if (profile->origins.items[origin].cpu != NO_NUMBER ||
+      !window_holds(builder->summary->window, ts, series->is_heap))
+    return true;
+  uint32_t row = int_map_intern(task, &builder->summed.items[index].rows,
+                                int_map_pair(callsite, origin), (uint32_t)series->count);
+  if (row == NONE) return false;
+  if (row == series->count) return series_append(task, profile, index, 0, callsite, origin, values);
+  for (uint32_t i = 0; i < series->metric_count; i++) {
+    Metric *metric = &profile->metrics.items[series->first_metric + i];
+    if (!metric_materialize(task, profile, metric) ||
+        !task_add(task, &metric->values[row], values[i]))
+      return false;
+  }
+  return true;
+}
+
+bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
+                    uint32_t origin, const int64_t *values) {
+  if (callsite == NONE)
+    callsite = builder_callsite(builder, NONE, builder_named_frame(builder, TEXT("[no stack]")));
+  if (!task_tick(builder->task, 1)) return false;
+  return builder->summary
+             ? sum_sample(builder, series, ts, callsite, origin, values)
+             : series_append(builder->task, builder->profile, series, ts, callsite, origin, values);
+}
+
+bool builder_align_decimals(Builder *builder, uint32_t index, int64_t *value, unsigned decimals) {
+  Task *task = builder->task;
+  if (!task_ok(task)) return false;
+  Metric *metric = &builder->profile->metrics.items[index];
+  if (decimals <= metric->decimals)
+    return task_multiply(task, value, power_of_ten(metric->decimals - decimals));
+  if (!metric_materialize(task, builder->profile, metric)) return false;
+  int64_t factor = power_of_ten(decimals - metric->decimals);
+  metric->decimals = decimals;
+  for (size_t row = 0; row < builder->profile->series.items[metric->series].count; row++)
+    task_multiply(task, &metric->values[row], factor);
+  return task_ok(task);
+}

@@ -1,0 +1,52 @@
+"""What tests of the built library share."""
+
+import json
+import os
+import sqlite3
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests" / "data"
+EXTENSION = str(ROOT / os.environ.get("FLAMEGRAPH_EXTENSION", "build/flamegraph.so"))
+
+
+def connect(path=":memory:", **arguments):
+    db = sqlite3.connect(path, isolation_level=None, **arguments)
+    db.enable_load_extension(True)
+    db.load_extension(EXTENSION)
+    return db
+
+
+def rows(db, sql, *parameters):
+    return db.execute(sql, parameters).fetchall()
+
+
+def scalar(db, sql, *parameters):
+    [(value,)] = rows(db, sql, *parameters)
+    return value
+
+
+def import_profile(db, content, name="p", **options):
+    """Imports bytes, or the file at a Path."""
+    argument = str(content) if isinstance(content, Path) else content
+    return scalar(db, "SELECT flamegraph_import(?, ?, ?)", argument, name, json.dumps(options))
+
+
+def stacks(db, source, **options):
+    """The self value of each stack, as {(root, ..., leaf): value}."""
+    found = Counter()
+    query = "SELECT path, self_value FROM flamegraph(?, ?) WHERE self_value"
+    for path, value in rows(db, query, source, json.dumps(options)):
+        found[tuple(json.loads(path))] += value
+    return dict(found)
+
+
+def metrics(db, source, **options):
+    """Each metric's total, by name."""
+    query = "SELECT name, total FROM flamegraph_metrics(?, ?)"
+    return dict(rows(db, query, source, json.dumps(options)))
+
+
+def problems(db, name="p"):
+    return rows(db, "SELECT line, reason FROM flamegraph_problem WHERE profile = ?", name)
