@@ -1,0 +1,116 @@
+#include "formats/protobuf.h"
+
+#include <inttypes.h>
+
+// Perfetto's own bound on a packet.
+#define LIMIT_MESSAGE_BYTES ((size_t)256 << 20)
+
+static ProtoStatus varint_fault(Text rest) {
+  return rest.size < MOST_VARINT_BYTES ? PROTO_CUT_OFF : PROTO_DAMAGED;
+}
+
+static inline ProtoStatus take_field(Text *rest, ProtoField *field) {
+  Text ahead = *rest;
+  uint64_t tag = 0, size = 0;
+  *field = (ProtoField){0};
+  if (!ahead.size) return PROTO_END;
+  if (!proto_take_varint(&ahead, &tag)) return varint_fault(ahead);
+  if (tag >> 3 == 0 || tag > UINT32_MAX) return PROTO_DAMAGED;
+  field->tag = (uint32_t)tag;
+  switch (tag & 7) {
+  case WIRE_VARINT:
+    field->bytes = ahead;
+    if (!proto_take_varint(&ahead, &field->value)) return varint_fault(ahead);
+    field->bytes.size -= ahead.size;
+    *rest = ahead;
+    return PROTO_FIELD;
+  case WIRE_BYTES:
+    if (!proto_take_varint(&ahead, &size)) return varint_fault(ahead);
+    field->value = size;
+    break;
+  case WIRE_FIXED32:
+  case WIRE_FIXED64:
+    size = (tag & 7) == WIRE_FIXED32 ? 4 : 8;
+    for (size_t i = 0; i < size && i < ahead.size; i++)
+      field->value |= (uint64_t)(unsigned char)ahead.data[i] << (8 * i);
+    break;
+  default: return PROTO_DAMAGED;
+  }
+  field->bytes = ahead;
+  if (size > ahead.size) return PROTO_CUT_OFF;
+  field->bytes.size = (size_t)size;
+  *rest = text_from(ahead, (size_t)size);
+  return PROTO_FIELD;
+}
+
+ProtoStatus proto_take_field(Text *rest, ProtoField *field) { return take_field(rest, field); }
+
+bool proto_next(Task *task, Text *message, ProtoField *field) {
+  ProtoStatus status = take_field(message, field);
+  if (status == PROTO_FIELD) return task_tick(task, 1);
+  if (status == PROTO_END) return false;
+  return task_fail(task, status == PROTO_CUT_OFF ? "a field runs past the end of its message"
+                                                 : "a field is malformed");
+}
+
+bool proto_next_number(Task *task, Text *numbers, uint64_t *value) {
+  if (!numbers->size) return false;
+  return proto_take_varint(numbers, value) ? task_tick(task, 1)
+                                           : task_fail(task, "a number is malformed");
+}
+
+bool proto_read_numbers(Task *task, Text message, uint64_t *values, size_t count) {
+  memset(values, 0, count * sizeof *values);
+  for (ProtoField field; proto_next(task, &message, &field);) {
+    uint32_t number = proto_number(&field);
+    if (number >= count) continue;
+    if (field.tag != VARINT_TAG(number))
+      return task_fail(task, "field %" PRIu32 " of a message should be a number", number);
+    values[number] = field.value;
+  }
+  return task_ok(task);
+}
+
+ProtoStatus proto_stream_next(Input *input, ProtoField *field) {
+  Task *task = input->task;
+  Text ahead = input_peek(input, 2 * MOST_VARINT_BYTES), rest = ahead;
+  ProtoStatus status = take_field(&rest, field);
+  if (field->bytes.data && (field->tag & 7) == WIRE_BYTES && field->value > LIMIT_MESSAGE_BYTES) {
+    task_fail(task, "a field claims %" PRIu64 " bytes, past the limit of %zu MiB", field->value,
+              LIMIT_MESSAGE_BYTES >> 20);
+  } else if (status == PROTO_CUT_OFF && field->bytes.data && (field->tag & 7) == WIRE_BYTES) {
+    size_t header = (size_t)(field->bytes.data - ahead.data);
+    ahead = rest = input_peek(input, header + (size_t)field->value);
+    status = take_field(&rest, field);
+  }
+  if (status == PROTO_DAMAGED) task_fail(task, "a field is malformed");
+  if (!task_tick(task, 1)) return PROTO_DAMAGED;
+  input_skip(input, ahead.size - rest.size);
+  return status;
+}
+
+void proto_put_varint(Buffer *out, uint64_t value) {
+  char *room = buffer_reserve(out, MOST_VARINT_BYTES);
+  if (room) out->size += (size_t)(proto_encode_varint(room, value) - room);
+}
+
+void proto_put_number(Buffer *out, uint32_t number, uint64_t value) {
+  if (!value) return;
+  proto_put_varint(out, VARINT_TAG(number));
+  proto_put_varint(out, value);
+}
+
+void proto_put_bytes(Buffer *out, uint32_t number, Text bytes) {
+  proto_put_varint(out, BYTES_TAG(number));
+  proto_put_varint(out, bytes.size);
+  buffer_append(out, bytes);
+}
+
+void proto_put_numbers(Buffer *out, uint32_t number, const uint64_t *values, size_t count) {
+  size_t size = 0;
+  for (uint32_t i = 1; i < count; i++)
+    if (values[i]) size += proto_varint_size(VARINT_TAG(i)) + proto_varint_size(values[i]);
+  proto_put_varint(out, BYTES_TAG(number));
+  proto_put_varint(out, size);
+  for (uint32_t i = 1; i < count; i++) proto_put_number(out, i, values[i]);
+}
