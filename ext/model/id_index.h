@@ -1,0 +1,28 @@
+// Numbers rows by the ids that a table gives them. A zeroed index is empty.
+#pragma once
+
+#include "base/int_map.h"
+
+// Ids that count up by one, the usual case, take no memory.
+typedef struct {
+  size_t count;
+  int64_t first;
+  Numbers ids; // by row; empty while the ids count up
+  IntMap rows;
+} IdIndex;
+
+// Gives the id the next row. An id that is there already is an error that names it.
+bool id_index_add(Task *task, IdIndex *index, int64_t id);
+
+// The id's row, or NONE.
+static inline uint32_t id_index_row(const IdIndex *index, int64_t id) {
+  if (index->ids.count) return int_map_get(&index->rows, (uint64_t)id);
+  uint64_t row = (uint64_t)id - (uint64_t)index->first;
+  return row < index->count ? (uint32_t)row : NONE;
+}
+
+static inline int64_t id_index_id(const IdIndex *index, uint32_t row) {
+  return index->ids.count ? index->ids.items[row] : (int64_t)((uint64_t)index->first + row);
+}
+
+void id_index_free(IdIndex *index);

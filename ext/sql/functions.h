@@ -1,0 +1,40 @@
+// Everything that the extension registers.
+#pragma once
+
+#include "sql/function.h"
+#include "sql/table_function.h"
+
+#define TABLE extern const TableFunction __attribute__((weak))
+#define FUNCTION extern const SqlFunction __attribute__((weak))
+
+TABLE EXPERIMENTAL_FLAMEGRAPH;
+TABLE FLAMEGRAPH;
+TABLE FLAMEGRAPH_TOP;
+TABLE FLAMEGRAPH_DIFF;
+TABLE FLAMEGRAPH_TOP_DIFF;
+TABLE FLAMEGRAPH_METRICS;
+TABLE FLAMEGRAPH_INFO;
+TABLE FLAMEGRAPH_SAMPLES;
+TABLE FLAMEGRAPH_STACK;
+TABLE FLAMEGRAPH_CPUPROFILES;
+
+FUNCTION FLAMEGRAPH_IMPORT;
+FUNCTION FLAMEGRAPH_DROP;
+FUNCTION FLAMEGRAPH_READ;
+FUNCTION FLAMEGRAPH_AGG;
+FUNCTION FLAMEGRAPH_MERGE;
+FUNCTION FLAMEGRAPH_MERGE_DEEPEST;
+FUNCTION FLAMEGRAPH_STACK_TEXT;
+FUNCTION FLAMEGRAPH_FOLDED;
+FUNCTION FLAMEGRAPH_SPEEDSCOPE;
+FUNCTION FLAMEGRAPH_TRACE_EVENTS;
+FUNCTION FLAMEGRAPH_PPROF;
+FUNCTION FLAMEGRAPH_SVG;
+FUNCTION FLAMEGRAPH_DIFF_SVG;
+FUNCTION FLAMEGRAPH_TEXT;
+FUNCTION FLAMEGRAPH_VERSION_FUNCTION;
+
+// The modules for CREATE VIRTUAL TABLE. Each adds a reference to the session for whatever it
+// registers, with session_release as the destructor.
+int __attribute__((weak)) tree_register(Session *session);
+int __attribute__((weak)) perfetto_tree_register(Session *session);
