@@ -1,0 +1,129 @@
+#include "formats/perf_script/stacks.h"
+
+enum { MOST_REMEMBERED_BYTES = 32 << 20 };
+
+static bool add_entry(Stacks *stacks, Text key, StackEntry entry) {
+  Task *task = stacks->builder->task;
+  return task_ok(task) && VECTOR_PUSH(task, &stacks->entries, entry) &&
+         pool_intern(task, &stacks->entry_texts, key) &&
+         VECTOR_PUSH(task, &stacks->open, (uint32_t)stacks->entries.count - 1);
+}
+
+bool stacks_add_frame(Stacks *stacks, Text text) {
+  Builder *builder = stacks->builder;
+  StringId known = pool_find(&stacks->entry_texts, text);
+  if (known) return VECTOR_PUSH(builder->task, &stacks->open, known - 1);
+  FrameLine line;
+  if (line_is_extra(text) || !frame_line_parse(text, &line)) return false;
+  Mapping library = {.name = builder_string(builder, line.library)};
+  StackEntry entry = {.address = line.address,
+                      .function = {builder_string(builder, line.symbol), NO_STRING, NO_NUMBER},
+                      .mapping = builder_mapping(builder, library),
+                      .frame = NONE,
+                      .is_inlined = line.is_inlined,
+                      .has_symbol = line.has_symbol,
+                      .has_library = line.has_library};
+  return add_entry(stacks, text, entry);
+}
+
+// A frame line with its source line is an entry of its own, known by the text of both.
+bool stacks_add_source(Stacks *stacks, Text text) {
+  Builder *builder = stacks->builder;
+  SourceLine source;
+  if (!stacks->open.count || !source_line_parse(text, &source)) return false;
+  uint32_t bare = stacks->open.items[--stacks->open.count];
+  stacks->key.task = builder->task;
+  stacks->key.size = 0;
+  buffer_append_char(&stacks->key, '\n');
+  buffer_append(&stacks->key, BYTES_OF(bare));
+  buffer_append(&stacks->key, text);
+  StringId known = pool_find(&stacks->entry_texts, buffer_text(&stacks->key));
+  if (known) return VECTOR_PUSH(builder->task, &stacks->open, known - 1);
+  StackEntry entry = stacks->entries.items[bare];
+  entry.function.source_file = builder_string(builder, source.file);
+  entry.function.line = source.line;
+  entry.is_inlined = entry.is_inlined || source.is_inlined;
+  entry.frame = NONE;
+  return add_entry(stacks, buffer_text(&stacks->key), entry);
+}
+
+static StackEntry *open_entry(const Stacks *stacks, size_t index) {
+  return &stacks->entries.items[stacks->open.items[index]];
+}
+
+// Takes the outermost function off the open stack, with those that were inlined at its address.
+static uint32_t take_frame(Stacks *stacks) {
+  Builder *builder = stacks->builder;
+  size_t end = stacks->open.count, first = end - 1;
+  StackEntry *outer = open_entry(stacks, first);
+  while (first && open_entry(stacks, first - 1)->is_inlined &&
+         open_entry(stacks, first - 1)->address == outer->address)
+    first--;
+  stacks->open.count = first;
+  size_t count = end - first;
+  if (count == 1 && outer->frame != NONE) return outer->frame;
+  if (!VECTOR_RESERVE(builder->task, &stacks->symbols, count)) return NONE;
+  for (size_t i = 0; i < count; i++)
+    stacks->symbols.items[i] = open_entry(stacks, end - 1 - i)->function;
+  bool has_symbols = count > 1 || outer->function.source_file;
+  uint32_t frame = builder_frame(builder, outer->function.name, outer->mapping, outer->address,
+                                 stacks->symbols.items, has_symbols ? count : 0);
+  if (count == 1) outer->frame = frame;
+  return frame;
+}
+
+uint32_t stacks_close(Stacks *stacks) {
+  uint32_t callsite = NONE;
+  task_tick(stacks->builder->task, stacks->open.count);
+  while (stacks->open.count)
+    callsite = builder_callsite(stacks->builder, callsite, take_frame(stacks));
+  return callsite;
+}
+
+// The compiler turns this into the vector instructions that every x86-64 and arm64 has.
+typedef signed char Bytes __attribute__((vector_size(16)));
+
+static Bytes unindented_lines(const char *at) {
+  Bytes here, next;
+  memcpy(&here, at, sizeof here);
+  memcpy(&next, at + 1, sizeof next);
+  return (here == '\n') & ~((next == '\t') | (next == ' '));
+}
+
+Text stack_text_at(Text ahead) {
+  size_t at = 0;
+  for (; at + 4 * sizeof(Bytes) < ahead.size; at += 4 * sizeof(Bytes)) {
+    const char *block = ahead.data + at;
+    Bytes found = unindented_lines(block) | unindented_lines(block + 16) |
+                  unindented_lines(block + 32) | unindented_lines(block + 48);
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    if (halves[0] | halves[1]) break;
+  }
+  for (; at + 1 < ahead.size; at++)
+    if (ahead.data[at] == '\n' && ahead.data[at + 1] != '\t' && ahead.data[at + 1] != ' ')
+      return text_head(ahead, at + 1);
+  return (Text){0};
+}
+
+const KnownStack *stacks_recall(const Stacks *stacks, Text text) {
+  StringId id = pool_find(&stacks->stack_texts, text);
+  return id ? &stacks->stacks.items[id - 1] : NULL;
+}
+
+bool stacks_remember(Stacks *stacks, Text text, KnownStack stack) {
+  Task *task = stacks->builder->task;
+  if (stacks->stack_bytes + text.size > MOST_REMEMBERED_BYTES) return true;
+  stacks->stack_bytes += text.size;
+  return VECTOR_PUSH(task, &stacks->stacks, stack) && pool_intern(task, &stacks->stack_texts, text);
+}
+
+void stacks_free(Stacks *stacks) {
+  VECTOR_FREE(&stacks->open);
+  pool_free(&stacks->entry_texts);
+  VECTOR_FREE(&stacks->entries);
+  pool_free(&stacks->stack_texts);
+  VECTOR_FREE(&stacks->stacks);
+  VECTOR_FREE(&stacks->symbols);
+  buffer_free(&stacks->key);
+}

@@ -1,0 +1,72 @@
+#include "formats/perf_script/threads.h"
+
+static void note_name(Threads *threads, int64_t pid, int64_t tid, StringId name) {
+  if (pid != NO_NUMBER && pid == tid && name)
+    int_map_set(threads->builder->task, &threads->name_by_pid, (uint64_t)pid, name);
+}
+
+// Without a pid, all that is known of a process is the name.
+static uint32_t find_process(Threads *threads, int64_t pid, StringId name) {
+  if (pid == NO_NUMBER) return builder_process(threads->builder, pid, name);
+  uint32_t process = int_map_get(&threads->process_by_pid, (uint64_t)pid);
+  if (process != NONE) return process;
+  process = builder_process(threads->builder, pid, name);
+  if (process != NONE)
+    int_map_set(threads->builder->task, &threads->process_by_pid, (uint64_t)pid, process);
+  return process;
+}
+
+uint32_t threads_origin(Threads *threads, const Header *header) {
+  Builder *builder = threads->builder;
+  int64_t pid = header->pid;
+  uint32_t told_pid = int_map_get(&threads->pid_by_tid, (uint64_t)header->tid);
+  if (pid == NO_NUMBER && told_pid != NONE) pid = told_pid;
+  StringId name = builder_string(builder, header->comm);
+  note_name(threads, pid, header->tid, name);
+  uint32_t thread = builder_thread(builder, find_process(threads, pid, name), header->tid, name);
+  return builder_origin(builder, thread, header->cpu, NO_STRING);
+}
+
+static void note_thread(Threads *threads, Text ids, char separator, Text name) {
+  int64_t pid, tid;
+  if (!text_to_integer(text_split(&ids, separator), &pid) || !text_to_integer(ids, &tid) ||
+      pid < 0 || pid >= NONE || tid < 0)
+    return;
+  int_map_set(threads->builder->task, &threads->pid_by_tid, (uint64_t)tid, (uint32_t)pid);
+  note_name(threads, pid, tid, builder_string(threads->builder, name));
+}
+
+bool threads_observe(Threads *threads, const Header *header) {
+  Builder *builder = threads->builder;
+  Text rest = header->side_event;
+  int64_t lost;
+  if (text_starts_with(rest, TEXT("PERF_RECORD_FORK("))) { // (PID:TID):(PARENT:PARENT)
+    text_split(&rest, '(');
+    note_thread(threads, text_split(&rest, ')'), ':', (Text){0});
+  } else if (text_starts_with(rest, TEXT("PERF_RECORD_COMM"))) { // : NAME:PID/TID
+    text_split(&rest, ':');
+    size_t ids = rest.size;
+    while (ids && rest.data[ids - 1] != ':') ids--;
+    if (ids) note_thread(threads, text_from(rest, ids), '/', text_trim(text_head(rest, ids - 1)));
+  } else if (text_equals(word_take(&rest).text, TEXT("PERF_RECORD_LOST")) &&
+             text_equals(word_take(&rest).text, TEXT("lost")) &&
+             text_to_integer(word_take(&rest).text, &lost) && lost > 0) {
+    task_add(builder->task, &builder->profile->lost_samples, lost);
+  }
+  return task_ok(builder->task);
+}
+
+void threads_finish(Threads *threads) {
+  Profile *profile = threads->builder->profile;
+  for (size_t i = 0; i < profile->processes.count; i++) {
+    Process *process = &profile->processes.items[i];
+    uint32_t name = int_map_get(&threads->name_by_pid, (uint64_t)process->pid);
+    if (name != NONE) process->name = name;
+  }
+}
+
+void threads_free(Threads *threads) {
+  int_map_free(&threads->pid_by_tid);
+  int_map_free(&threads->name_by_pid);
+  int_map_free(&threads->process_by_pid);
+}
