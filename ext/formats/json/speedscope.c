@@ -1,0 +1,353 @@
+// speedscope's own format. Frames may follow the profiles and a unit its numbers, so stacks are
+// gathered as frame indices and numbers as they are written, and both are converted at the end.
+#include <inttypes.h>
+
+#include "base/bounds.h"
+#include "formats/json/detect.h"
+#include "formats/json/v8_nodes.h"
+#include "formats/readers.h"
+#include "model/metrics.h"
+
+#define BILLION 1000000000
+
+// In order of preference as the default metric.
+typedef enum { MEASURE_TIME, MEASURE_BYTES, MEASURE_BARE, MEASURE_COUNT } Measure;
+
+typedef struct {
+  const char *name;
+  Measure measure;
+  unsigned shift; // to the metric's unit
+} Unit;
+
+static const Unit UNITS[] = {
+    {"none", MEASURE_BARE, 0},         {"bytes", MEASURE_BYTES, 0},
+    {"nanoseconds", MEASURE_TIME, 0},  {"microseconds", MEASURE_TIME, 3},
+    {"milliseconds", MEASURE_TIME, 6}, {"seconds", MEASURE_TIME, 9},
+};
+
+// Wide enough both for nanoseconds since 1970 and for seconds with nine decimals.
+typedef struct {
+  int64_t whole;
+  int32_t billionths; // never negative
+} Amount;
+
+// One of the file's profiles. Its rows are a run of the reader's stacks and weights.
+typedef struct {
+  const Unit *unit;
+  StringId name;
+  Span rows;
+  uint64_t offset;
+} Track;
+
+typedef struct {
+  Builder *builder;
+  Json json;
+  Indices frames;
+  Trie tree;        // keyed by index into `frames`
+  Numbers named_at; // by node of the tree: the offset of its frame index
+  Indices stacks;   // nodes of the tree
+  VECTOR(Amount) weights;
+  VECTOR(Track) tracks;
+  bool saw_profiles;
+} SpeedscopeReader;
+
+// The state of an evented profile, whose rows are one for each distinct stack.
+typedef struct {
+  uint32_t top; // NONE while no frame is open
+  Amount now;
+  bool has_started;
+  IntMap rows; // by node
+} Timeline;
+
+// ---- Amounts.
+
+static void amount_add(Task *task, Amount *sum, int64_t whole, int64_t billionths) {
+  billionths += sum->billionths;
+  int carry = (billionths >= BILLION) - (billionths < 0);
+  sum->billionths = (int32_t)(billionths - (int64_t)carry * BILLION);
+  task_add(task, &sum->whole, whole);
+  task_add(task, &sum->whole, carry);
+}
+
+static bool amount_is_less(Amount a, Amount b) {
+  return a.whole < b.whole || (a.whole == b.whole && a.billionths < b.billionths);
+}
+
+static bool read_amount(Json *json, Amount *amount) {
+  if (!json_require(json, "a number")) return false;
+  int64_t digits = 0;
+  unsigned decimals = 0;
+  if (!text_to_decimal(json->text, &digits, &decimals)) {
+    // More digits than 64 bits hold: the last ones go.
+    decimals = LIMIT_DECIMALS;
+    while (decimals && !text_to_scaled(json->text, decimals, &digits)) decimals--;
+    if (!decimals && !json_scaled(json, 0, &digits)) return false;
+  }
+  int64_t one = power_of_ten(decimals);
+  *amount = (Amount){0};
+  amount_add(json->task, amount, digits / one, digits % one * (BILLION / one));
+  return amount->whole != INT64_MIN || json_reject(json, "a number within range");
+}
+
+// The amount times 10^shift, rounded to an integer.
+static int64_t amount_scaled(Task *task, Amount amount, unsigned shift) {
+  int64_t dropped = BILLION / power_of_ten(shift);
+  task_multiply(task, &amount.whole, power_of_ten(shift));
+  task_add(task, &amount.whole, (amount.billionths + dropped / 2) / dropped);
+  return amount.whole;
+}
+
+static unsigned amount_decimals(Amount amount) {
+  unsigned decimals = amount.billionths ? LIMIT_DECIMALS : 0;
+  for (int32_t rest = amount.billionths; decimals && rest % 10 == 0; rest /= 10) decimals--;
+  return decimals;
+}
+
+// ---- Reading.
+
+static bool read_frame_index(Json *json, uint32_t *frame) {
+  int64_t index = 0;
+  if (!json_require(json, "a frame's index") || !json_integer(json, &index)) return false;
+  *frame = (uint32_t)index;
+  return (index >= 0 && index < NONE) || json_reject(json, "a frame's index");
+}
+
+static uint32_t descend(SpeedscopeReader *reader, uint32_t parent, uint32_t frame) {
+  Task *task = reader->builder->task;
+  uint32_t node = trie_child(task, &reader->tree, parent, frame);
+  if (node == reader->named_at.count)
+    (void)VECTOR_PUSH(task, &reader->named_at, (int64_t)json_offset(&reader->json));
+  return node;
+}
+
+static void read_samples(SpeedscopeReader *reader) {
+  Json *json = &reader->json;
+  for (JsonScope samples = json_array(json); json_next(json, samples);) {
+    uint32_t node = NONE, frame = 0;
+    for (JsonScope stack = json_array(json); json_next(json, stack);)
+      if (read_frame_index(json, &frame)) node = descend(reader, node, frame);
+    (void)VECTOR_PUSH(json->task, &reader->stacks, node);
+  }
+}
+
+static void read_weights(SpeedscopeReader *reader) {
+  Json *json = &reader->json;
+  Amount weight;
+  for (JsonScope items = json_array(json); json_next(json, items);)
+    if (read_amount(json, &weight)) (void)VECTOR_PUSH(json->task, &reader->weights, weight);
+}
+
+// Gives the open stack the time up to `at`.
+static void advance_timeline(SpeedscopeReader *reader, Timeline *timeline, Amount at) {
+  Task *task = reader->builder->task;
+  Amount elapsed = at;
+  amount_add(task, &elapsed, -timeline->now.whole, -timeline->now.billionths);
+  timeline->now = at;
+  timeline->has_started = true;
+  if (timeline->top == NONE || (!elapsed.whole && !elapsed.billionths)) return;
+  uint32_t fresh = (uint32_t)reader->weights.count;
+  uint32_t row = int_map_intern(task, &timeline->rows, timeline->top, fresh);
+  if (row == fresh && VECTOR_PUSH(task, &reader->stacks, timeline->top))
+    (void)VECTOR_PUSH(task, &reader->weights, (Amount){0});
+  if (task_ok(task))
+    amount_add(task, &reader->weights.items[row], elapsed.whole, elapsed.billionths);
+}
+
+static void read_event(SpeedscopeReader *reader, Timeline *timeline) {
+  Json *json = &reader->json;
+  uint64_t offset = json_offset(json);
+  bool has_time = false, opens = false, closes = false;
+  Amount at = {0};
+  uint32_t frame = NONE;
+  for (JsonScope members = json_object(json); json_next(json, members);) {
+    if (JSON_AT(json, "at")) {
+      has_time = read_amount(json, &at);
+    } else if (JSON_AT(json, "frame")) {
+      read_frame_index(json, &frame);
+    } else if (JSON_AT(json, "type")) {
+      opens = text_equals(json->text, TEXT("O"));
+      closes = text_equals(json->text, TEXT("C"));
+      if (!opens && !closes) json_reject(json, "\"O\" or \"C\"");
+    }
+  }
+  if (!has_time || frame == NONE || opens == closes)
+    fail_at_offset(json->task, offset, "an event needs \"type\", \"frame\" and \"at\"");
+  else if (timeline->has_started && amount_is_less(at, timeline->now))
+    fail_at_offset(json->task, offset, "an event is earlier than the one before it");
+  else if (closes && (timeline->top == NONE || reader->tree.key[timeline->top] != frame))
+    fail_at_offset(json->task, offset, "frame %u is closed, but is not the innermost open one",
+                   frame);
+  if (!task_ok(json->task)) return;
+  advance_timeline(reader, timeline, at);
+  timeline->top =
+      opens ? descend(reader, timeline->top, frame) : reader->tree.parent[timeline->top];
+}
+
+static const Unit *read_unit(Json *json) {
+  for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+    if (text_equals(json->text, text_of(UNITS[i].name))) return &UNITS[i];
+  if (json->type != JSON_NULL)
+    json_reject(json, "none, bytes, nanoseconds, microseconds, milliseconds or seconds");
+  return UNITS;
+}
+
+static void read_profile(SpeedscopeReader *reader) {
+  Json *json = &reader->json;
+  Track track = {.unit = UNITS, .rows.start = reader->stacks.count, .offset = json_offset(json)};
+  Timeline timeline = {.top = NONE};
+  Amount end = {.whole = INT64_MIN};
+  bool is_sampled = false, is_evented = false;
+  for (JsonScope members = json_object(json); json_next(json, members);) {
+    if (JSON_AT(json, "name")) {
+      track.name = json_string_id(json, reader->builder);
+    } else if (JSON_AT(json, "unit")) {
+      track.unit = read_unit(json);
+    } else if (JSON_AT(json, "endValue") && json->type == JSON_NUMBER) {
+      read_amount(json, &end);
+    } else if (JSON_AT(json, "samples")) {
+      is_sampled = true;
+      read_samples(reader);
+    } else if (JSON_AT(json, "weights")) {
+      read_weights(reader);
+    } else if (JSON_AT(json, "events")) {
+      is_evented = true;
+      for (JsonScope items = json_array(json); json_next(json, items);)
+        read_event(reader, &timeline);
+    }
+  }
+  if (timeline.top != NONE) {
+    builder_problem(reader->builder, NO_NUMBER,
+                    "the profile at offset %" PRIu64 " ends with frames still open", track.offset);
+    if (amount_is_less(timeline.now, end)) advance_timeline(reader, &timeline, end);
+  }
+  track.rows.end = reader->stacks.count;
+  size_t count = track.rows.end - track.rows.start;
+  if ((!is_sampled && !is_evented) || (timeline.has_started && count > timeline.rows.count))
+    fail_at_offset(json->task, track.offset, "a profile needs either \"samples\" or \"events\"");
+  if (reader->weights.count != reader->stacks.count)
+    fail_at_offset(json->task, track.offset, "a profile has %zu samples but %zu weights", count,
+                   reader->weights.count - track.rows.start);
+  int_map_free(&timeline.rows);
+  (void)VECTOR_PUSH(json->task, &reader->tracks, track);
+}
+
+static void read_frames(SpeedscopeReader *reader) {
+  Json *json = &reader->json;
+  for (JsonScope items = json_array(json); json_next(json, items);) {
+    Symbol symbol = {0};
+    for (JsonScope members = json_object(json); json_next(json, members);) {
+      if (JSON_AT(json, "name"))
+        symbol.name = json_string_id(json, reader->builder);
+      else if (JSON_AT(json, "file"))
+        symbol.source_file = json_string_id(json, reader->builder);
+      else if (JSON_AT(json, "line"))
+        json_integer(json, &symbol.line);
+    }
+    uint32_t frame = script_frame(reader->builder, symbol.name, symbol.source_file, symbol.line);
+    (void)VECTOR_PUSH(json->task, &reader->frames, frame);
+  }
+}
+
+static void read_document(SpeedscopeReader *reader) {
+  Json *json = &reader->json;
+  for (JsonScope members = json_object(json); json_next(json, members);) {
+    if (JSON_AT(json, "profiles")) {
+      reader->saw_profiles = true;
+      for (JsonScope items = json_array(json); json_next(json, items);) read_profile(reader);
+    } else if (JSON_AT(json, "shared")) {
+      for (JsonScope shared = json_object(json); json_next(json, shared);)
+        if (JSON_AT(json, "frames")) read_frames(reader);
+    } else if ((JSON_AT(json, "name") || JSON_AT(json, "exporter")) && json->type == JSON_STRING) {
+      builder_metadata(reader->builder, json->key, json->text);
+    }
+  }
+}
+
+// ---- Building.
+
+// The callsite of each node of the tree, or NULL.
+static uint32_t *find_callsites(SpeedscopeReader *reader) {
+  Builder *builder = reader->builder;
+  const Trie *tree = &reader->tree;
+  uint32_t *callsites = NEW(builder->task, uint32_t, tree->count);
+  for (size_t i = 0; i < tree->count && task_tick(builder->task, 1); i++) {
+    uint32_t parent = tree->parent[i] == NONE ? NONE : callsites[tree->parent[i]];
+    if (tree->key[i] < reader->frames.count)
+      callsites[i] = builder_callsite(builder, parent, reader->frames.items[tree->key[i]]);
+    else
+      fail_at_offset(builder->task, (uint64_t)reader->named_at.items[i],
+                     "there is no frame %u: \"shared\" has %zu", tree->key[i],
+                     reader->frames.count);
+  }
+  return callsites;
+}
+
+// Each measure is a series with one metric, so both have the same index.
+static uint32_t add_measure(Builder *builder, Measure measure, const ReadOptions *options) {
+  const char *const names[][2] = {
+      [MEASURE_TIME] = {"time", "nanoseconds"},
+      [MEASURE_BYTES] = {"bytes", "bytes"},
+      [MEASURE_BARE] = {options->as_metric ? options->as_metric : "samples",
+                        options->unit ? options->unit : "count"},
+  };
+  if (metric_find(builder->profile, text_of(names[measure][0])) != NONE)
+    task_fail(builder->task, "as_metric: the file already has a metric '%s'", names[measure][0]);
+  builder_series(builder, SERIES_UNTIMED);
+  return builder_metric(builder, text_of(names[measure][0]), text_of(names[measure][1]));
+}
+
+static void add_track(SpeedscopeReader *reader, const Track *track, uint32_t metric,
+                      const uint32_t *callsites) {
+  Builder *builder = reader->builder;
+  uint32_t thread = builder_thread(builder, 0, NO_NUMBER, track->name);
+  uint32_t origin = builder_origin(builder, thread, NO_NUMBER, NO_STRING);
+  for (size_t i = track->rows.start; i < track->rows.end && task_ok(builder->task); i++) {
+    Amount weight = reader->weights.items[i];
+    // What a coarser unit has below a nanosecond is the noise of floating point.
+    unsigned decimals = track->unit->shift ? 0 : amount_decimals(weight);
+    int64_t value = amount_scaled(builder->task, weight, track->unit->shift + decimals);
+    uint32_t node = reader->stacks.items[i];
+    if (!builder_align_decimals(builder, metric, &value, decimals))
+      task_locate(builder->task, "offset %" PRIu64, track->offset);
+    builder_sample(builder, metric, 0, node == NONE ? NONE : callsites[node], origin, &value);
+  }
+}
+
+static void build(SpeedscopeReader *reader, const ReadOptions *options) {
+  Builder *builder = reader->builder;
+  uint32_t *callsites = find_callsites(reader);
+  for (Measure measure = MEASURE_TIME; measure < MEASURE_COUNT; measure++) {
+    uint32_t metric = NONE;
+    for (size_t i = 0; i < reader->tracks.count && task_tick(builder->task, 1); i++) {
+      if (reader->tracks.items[i].unit->measure != measure) continue;
+      if (metric == NONE) metric = add_measure(builder, measure, options);
+      add_track(reader, &reader->tracks.items[i], metric, callsites);
+    }
+  }
+  memory_free(callsites);
+}
+
+static bool read_speedscope(Input *input, Builder *builder, const ReadOptions *options) {
+  SpeedscopeReader reader = {.builder = builder};
+  Json *json = &reader.json;
+  if (json_open(json, input) && json_next(json, JSON_DOCUMENTS)) read_document(&reader);
+  if (json_next(json, JSON_DOCUMENTS))
+    fail_at_offset(builder->task, json_offset(json), "more follows the document");
+  if (!reader.saw_profiles)
+    fail_at_offset(builder->task, input->offset, "there are no \"profiles\"");
+  json_close(json);
+  build(&reader, options);
+  VECTOR_FREE(&reader.frames);
+  trie_free(&reader.tree);
+  VECTOR_FREE(&reader.named_at);
+  VECTOR_FREE(&reader.stacks);
+  VECTOR_FREE(&reader.weights);
+  VECTOR_FREE(&reader.tracks);
+  return task_ok(builder->task);
+}
+
+static Probe probe_speedscope(Text start, bool is_all) {
+  return json_probe(start, is_all, DIALECT_SPEEDSCOPE);
+}
+
+const Format SPEEDSCOPE_FORMAT = {"speedscope", probe_speedscope, read_speedscope};

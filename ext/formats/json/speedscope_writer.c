@@ -1,0 +1,161 @@
+// Writes a sampled speedscope profile for each thread.
+#include "formats/json/thread_rows.h"
+#include "formats/writers.h"
+
+typedef struct {
+  uint32_t callsite;
+  int64_t weight;
+} Sample;
+
+typedef struct {
+  const Profile *profile;
+  Buffer *out;
+  RowsByThread groups;
+  VECTOR(Sample) samples; // of the thread being written
+  Indices path;
+  Indices frames;        // those used, in order of first use
+  uint32_t *frame_index; // by frame: its place in `frames`, or NONE
+} SpeedscopeWriter;
+
+static const char *unit_name(Text unit) {
+  static const char *const NAMES[][2] = {
+      {"nanoseconds", "ns"}, {"microseconds", "us"}, {"milliseconds", "ms"},
+      {"seconds", "s"},      {"bytes", "byte"},
+  };
+  for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+    if (text_equals(unit, text_of(NAMES[i][0])) || text_equals(unit, text_of(NAMES[i][1])))
+      return NAMES[i][0];
+  return "none";
+}
+
+// Samples in time keep their order, for speedscope's timeline, and only neighbours are added up.
+// Otherwise each stack stands once, and frees are set against their allocations.
+static void gather_samples(SpeedscopeWriter *writer, const ThreadRows *thread) {
+  Task *task = writer->out->task;
+  const Series *series = writer->groups.series;
+  bool keeps_order = series->is_timed && !series->is_heap;
+  IntMap places = {0};
+  writer->samples.count = 0;
+  for (size_t i = 0; i < thread->count && task_tick(task, 1); i++) {
+    uint32_t callsite = series->callsite[thread->rows[i]];
+    uint32_t fresh = (uint32_t)writer->samples.count;
+    uint32_t place = fresh;
+    if (!keeps_order)
+      place = int_map_intern(task, &places, callsite, fresh);
+    else if (fresh && writer->samples.items[fresh - 1].callsite == callsite)
+      place = fresh - 1;
+    if (place == fresh) (void)VECTOR_PUSH(task, &writer->samples, (Sample){callsite, 0});
+    if (task_ok(task))
+      task_add(task, &writer->samples.items[place].weight,
+               metric_value(writer->groups.metric, thread->rows[i]));
+  }
+  int_map_free(&places);
+}
+
+// Drops the samples without weight, and gives the total.
+static int64_t settle_samples(SpeedscopeWriter *writer) {
+  Task *task = writer->out->task;
+  int64_t total = 0;
+  size_t kept = 0;
+  for (size_t i = 0; i < writer->samples.count && task_tick(task, 1); i++) {
+    Sample sample = writer->samples.items[i];
+    if (sample.weight < 0)
+      task_fail(task, "speedscope cannot show negative weights, and the metric '%s' has some",
+                pool_string(&writer->profile->strings, writer->groups.metric->name));
+    task_add(task, &total, sample.weight);
+    if (sample.weight) writer->samples.items[kept++] = sample;
+  }
+  writer->samples.count = kept;
+  return total;
+}
+
+static void write_stack(SpeedscopeWriter *writer, uint32_t callsite) {
+  Buffer *out = writer->out;
+  const Trie *callsites = &writer->profile->callsites;
+  if (!trie_path(out->task, callsites, callsite, &writer->path)) return;
+  buffer_append_char(out, '[');
+  for (size_t i = 0; i < writer->path.count && task_tick(out->task, 1); i++) {
+    uint32_t frame = callsites->key[writer->path.items[i]];
+    if (writer->frame_index[frame] == NONE) {
+      writer->frame_index[frame] = (uint32_t)writer->frames.count;
+      (void)VECTOR_PUSH(out->task, &writer->frames, frame);
+    }
+    if (i) buffer_append_char(out, ',');
+    buffer_append_integer(out, writer->frame_index[frame]);
+  }
+  buffer_append_char(out, ']');
+}
+
+// "NAME (TID)", or as much of it as is known. speedscope shows the file's name for none.
+static void write_title(SpeedscopeWriter *writer, const Thread *thread) {
+  const Profile *profile = writer->profile;
+  Buffer title = {.task = writer->out->task};
+  StringId name = thread->name ? thread->name : profile->processes.items[thread->process].name;
+  buffer_append(&title, profile_text(profile, name));
+  if (thread->tid != NO_NUMBER)
+    buffer_printf(&title, title.size ? " (%lld)" : "thread %lld", (long long)thread->tid);
+  buffer_append_json(writer->out, buffer_text(&title));
+  buffer_free(&title);
+}
+
+static void write_profile(SpeedscopeWriter *writer, const ThreadRows *thread) {
+  Buffer *out = writer->out;
+  const Metric *metric = writer->groups.metric;
+  gather_samples(writer, thread);
+  int64_t total = settle_samples(writer);
+  buffer_append_string(out, "\n{\"type\":\"sampled\",\"name\":");
+  write_title(writer, &writer->profile->threads.items[thread->thread]);
+  buffer_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
+                unit_name(profile_text(writer->profile, metric->unit)));
+  buffer_append_decimal(out, total, metric->decimals);
+  buffer_append_string(out, ",\"samples\":[");
+  for (size_t i = 0; i < writer->samples.count && task_tick(out->task, 1); i++) {
+    if (i) buffer_append_char(out, ',');
+    write_stack(writer, writer->samples.items[i].callsite);
+  }
+  buffer_append_string(out, "],\"weights\":[");
+  for (size_t i = 0; i < writer->samples.count && task_tick(out->task, 1); i++) {
+    if (i) buffer_append_char(out, ',');
+    buffer_append_decimal(out, writer->samples.items[i].weight, metric->decimals);
+  }
+  buffer_append_string(out, "]}");
+}
+
+static void write_frames(SpeedscopeWriter *writer) {
+  Buffer *out = writer->out;
+  for (size_t i = 0; i < writer->frames.count && task_tick(out->task, 1); i++) {
+    Symbol function = written_function(writer->profile, writer->frames.items[i]);
+    buffer_append_string(out, i ? ",\n{\"name\":" : "\n{\"name\":");
+    buffer_append_json(out, profile_text(writer->profile, function.name));
+    if (function.source_file) {
+      buffer_append_string(out, ",\"file\":");
+      buffer_append_json(out, profile_text(writer->profile, function.source_file));
+    }
+    if (function.line) buffer_printf(out, ",\"line\":%lld", (long long)function.line);
+    buffer_append_char(out, '}');
+  }
+}
+
+bool speedscope_write(const Profile *profile, Buffer *out) {
+  Task *task = out->task;
+  SpeedscopeWriter writer = {
+      .profile = profile, .out = out, .frame_index = memory_nones(task, profile->frames.count)};
+  // speedscope cannot open a file without any profile.
+  if (rows_by_thread(task, profile, &writer.groups) && !writer.groups.threads.count)
+    (void)VECTOR_PUSH(task, &writer.groups.threads, (ThreadRows){0});
+  buffer_append_string(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+                            "\"exporter\":\"sqlite-flamegraph\",\"profiles\":[");
+  for (size_t i = 0; i < writer.groups.threads.count && task_tick(task, 1); i++) {
+    if (i) buffer_append_char(out, ',');
+    write_profile(&writer, &writer.groups.threads.items[i]);
+  }
+  buffer_append_string(out, "],\n\"shared\":{\"frames\":[");
+  write_frames(&writer);
+  buffer_append_string(out, "]}}\n");
+  rows_by_thread_free(&writer.groups);
+  VECTOR_FREE(&writer.samples);
+  VECTOR_FREE(&writer.path);
+  VECTOR_FREE(&writer.frames);
+  memory_free(writer.frame_index);
+  return task_ok(task);
+}

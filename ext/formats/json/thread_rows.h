@@ -1,0 +1,25 @@
+// The rows of a profile's default metric, thread by thread, for the JSON writers.
+#pragma once
+
+#include "model/profile.h"
+
+typedef struct {
+  uint32_t thread; // the one of its last row: a thread that was renamed has several
+  uint32_t *rows;  // in the series' order
+  size_t count;
+} ThreadRows;
+
+typedef struct {
+  const Metric *metric;
+  const Series *series;
+  VECTOR(ThreadRows) threads; // those that have rows, by their first
+  uint32_t *storage;
+} RowsByThread;
+
+// Call rows_by_thread_free whatever happens.
+bool rows_by_thread(Task *task, const Profile *profile, RowsByThread *groups);
+void rows_by_thread_free(RowsByThread *groups);
+
+// A frame's function, with its library standing in for an unknown source file.
+// An unknown line is 0.
+Symbol written_function(const Profile *profile, uint32_t frame);
