@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "base/bounds.h"
+#include "base/pool_batch.h"
 #include "formats/readers.h"
 
 Text name_without_offset(Text name) {
@@ -70,6 +72,8 @@ bool folded_stacks_start(FoldedStacks *stacks, Builder *builder, Text metric, Te
 void folded_stacks_free(FoldedStacks *stacks) {
   VECTOR_FREE(&stacks->frame_by_name);
   VECTOR_FREE(&stacks->levels);
+  VECTOR_FREE(&stacks->names);
+  VECTOR_FREE(&stacks->name_ids);
   buffer_free(&stacks->previous);
 }
 
@@ -80,10 +84,9 @@ bool folded_stacks_set_root(FoldedStacks *stacks, Text name) {
   return task_ok(builder->task);
 }
 
-static uint32_t frame_named(FoldedStacks *stacks, Text name) {
+static uint32_t frame_named(FoldedStacks *stacks, StringId id) {
   Builder *builder = stacks->builder;
   Indices *frames = &stacks->frame_by_name;
-  StringId id = name.size ? builder_string(builder, name_without_offset(name)) : NO_STRING;
   while (frames->count <= id)
     if (!VECTOR_PUSH(builder->task, frames, NONE)) return NONE;
   if (frames->items[id] == NONE) frames->items[id] = builder_frame(builder, id, 0, 0, NULL, 0);
@@ -109,23 +112,41 @@ static void keep_shared_levels(FoldedStacks *stacks, Text stack) {
   buffer_append(&stacks->previous, text_from(stack, shared));
 }
 
+// Adds a level, as yet without its callsite, and a name for each frame that follows the levels.
+static bool split_frames(FoldedStacks *stacks, Text stack) {
+  Task *task = stacks->builder->task;
+  size_t start = stacks->levels.count ? stacks->levels.items[stacks->levels.count - 1].end + 1 : 0;
+  stacks->names.count = 0;
+  while (start <= stack.size) {
+    if (stacks->levels.count == LIMIT_STACK_DEPTH)
+      return task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
+    Text rest = text_from(stack, start);
+    Text name = text_split(&rest, ';');
+    if (!VECTOR_PUSH(task, &stacks->levels, (FoldedLevel){start + name.size, NONE}) ||
+        !VECTOR_PUSH(task, &stacks->names, name.size ? name_without_offset(name) : (Text){0}))
+      return false;
+    start += name.size + 1;
+  }
+  return VECTOR_RESERVE(task, &stacks->name_ids, stacks->names.count);
+}
+
 static uint32_t stack_callsite(FoldedStacks *stacks, Text stack) {
   Builder *builder = stacks->builder;
   // heaptrack ends every frame with a semicolon, the last one too.
   if (text_ends_with(stack, TEXT(";"))) stack.size--;
   if (!stack.size) return stacks->root;
   keep_shared_levels(stacks, stack);
-  FoldedLevel level = {.callsite = stacks->root};
-  if (stacks->levels.count) level = stacks->levels.items[stacks->levels.count - 1];
-  size_t start = stacks->levels.count ? level.end + 1 : 0;
-  for (; start <= stack.size && task_tick(builder->task, 1); start = level.end + 1) {
-    Text rest = text_from(stack, start);
-    Text name = text_split(&rest, ';');
-    level.end = start + name.size;
-    level.callsite = builder_callsite(builder, level.callsite, frame_named(stacks, name));
-    if (!VECTOR_PUSH(builder->task, &stacks->levels, level)) break;
+  size_t shared = stacks->levels.count;
+  if (!split_frames(stacks, stack) ||
+      !pool_intern_all(builder->task, &builder->profile->strings, stacks->names.items,
+                       stacks->names.count, stacks->name_ids.items))
+    return NONE;
+  uint32_t callsite = shared ? stacks->levels.items[shared - 1].callsite : stacks->root;
+  for (size_t i = 0; i < stacks->names.count; i++) {
+    callsite = builder_callsite(builder, callsite, frame_named(stacks, stacks->name_ids.items[i]));
+    stacks->levels.items[shared + i].callsite = callsite;
   }
-  return level.callsite;
+  return callsite;
 }
 
 bool folded_stacks_add(FoldedStacks *stacks, const Input *input, Text text) {

@@ -24,6 +24,8 @@ typedef struct {
   // Files are mostly sorted, so a stack shares most of its frames with the one before.
   Buffer previous;
   VECTOR(FoldedLevel) levels;
+  VECTOR(Text) names; // of the frames that are not shared
+  Indices name_ids;
 } FoldedStacks;
 
 // Adds a series with this one metric to the builder. Call folded_stacks_free whatever happens.

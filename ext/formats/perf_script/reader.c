@@ -1,12 +1,14 @@
 // Reads the text of `perf script`: decides what each line is, and gathers lines into samples.
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "formats/perf_events.h"
+#include "formats/perf_script/scanner.h"
 #include "formats/perf_script/stacks.h"
 #include "formats/perf_script/threads.h"
 #include "formats/readers.h"
 
-enum { LAYOUT_BYTES = 128 << 10, LONGEST_REMEMBERED_STACK = 32 << 10 };
+enum { LAYOUT_BYTES = 128 << 10, SLICE_BYTES = 1 << 20, WINDOW_BYTES = 4 * SLICE_BYTES };
 
 typedef struct {
   bool is_open;
@@ -31,6 +33,13 @@ typedef struct {
   unsigned last_fields;
   bool in_file_header; // between the lines of `# ========`
   bool saw_recording;  // something that only a recording has, if not a sample
+
+  // While the lines up to `scanned_end` are read, the scanner works on the slice after them.
+  Scanner scanner;
+  Scan scanned, scanning;
+  uint64_t scanned_end;
+  Text slice;
+  Indices entry_by_line, callsite_by_stack; // by the scanner's ids; NONE until they were read
 } Reader;
 
 // ---- Samples
@@ -197,49 +206,122 @@ static bool read_line(Reader *reader, Text text) {
   return text.data[0] == '#' || read_stray(reader, text);
 }
 
-// Reads the stack that follows a header in one piece, or recalls it from the same text before.
-static bool read_stack(Reader *reader) {
+// ---- Stacks that were read before
+
+static uint32_t *item_by_id(Task *task, Indices *items, StringId id) {
+  while (items->count <= id)
+    if (!VECTOR_PUSH(task, items, NONE)) return NULL;
+  return &items->items[id];
+}
+
+static bool read_scanned_line(Reader *reader, StringId id, uint32_t size) {
   Input *input = reader->input;
-  Text ahead = input_peek(input, LONGEST_REMEMBERED_STACK);
-  if (!text_starts_with(ahead, TEXT("\t"))) return true;
-  if (ahead.size > LONGEST_REMEMBERED_STACK) ahead.size = LONGEST_REMEMBERED_STACK;
-  Text text = stack_text_at(ahead);
-  // Only a blank line shows that no more frames will come.
-  if (!text.size || (ahead.data[text.size] != '\n' && ahead.data[text.size] != '\r')) return true;
-  const KnownStack *known = stacks_recall(&reader->stacks, text);
-  if (known) {
-    reader->stacks.open.count = 0;
-    reader->sample.callsite = known->callsite;
-    input->line += known->line_count;
-    input_skip(input, text.size);
-    return task_tick(input->task, known->line_count);
+  Indices *open = &reader->stacks.open;
+  uint32_t *entry = item_by_id(input->task, &reader->entry_by_line, id);
+  if (!entry) return false;
+  if (*entry != NONE && takes_frames(&reader->sample) && !reader->sample.has_own_frame) {
+    input->line++;
+    input_skip(input, size);
+    return VECTOR_PUSH(input->task, open, *entry);
   }
-  int64_t first_line = input->line, samples = reader->samples_opened;
-  int64_t problems = reader->builder->profile->problem_count;
+  size_t depth = open->count;
   Text line;
-  for (uint64_t end = input->offset + text.size; input->offset < end;)
-    if (!input_line(input, &line) || !read_line(reader, line)) return false;
-  if (samples != reader->samples_opened || problems != reader->builder->profile->problem_count ||
-      !takes_frames(&reader->sample) || reader->sample.has_own_frame)
+  if (!input_line(input, &line) || !read_line(reader, line)) return false;
+  if (line.data[0] == '\t' && open->count == depth + 1) *entry = open->items[depth];
+  return true;
+}
+
+// Has the effect of read_line on each line of a stack that directly follows its header, or leaves
+// those lines unread.
+static bool read_scanned_stack(Reader *reader, const ScannedStack *stack) {
+  Input *input = reader->input;
+  Sample *sample = &reader->sample;
+  uint32_t *callsite = item_by_id(input->task, &reader->callsite_by_stack, stack->id);
+  if (!callsite) return false;
+  if (*callsite != NONE) {
+    reader->stacks.open.count = 0;
+    sample->callsite = *callsite;
+    input->line += stack->line_count;
+    input_skip(input, stack->size);
     return true;
-  reader->sample.callsite = stacks_close(&reader->stacks);
-  KnownStack stack = {reader->sample.callsite, (uint32_t)(input->line - first_line)};
-  return stacks_remember(&reader->stacks, text, stack);
+  }
+  if (stack->first_line == NONE) return true;
+  int64_t header_line = sample->line, problems = reader->builder->profile->problem_count;
+  for (size_t i = stack->first_line; i < stack->first_line + stack->line_count; i++)
+    if (!read_scanned_line(reader, reader->scanned.line_ids.items[i],
+                           reader->scanned.line_sizes.items[i]))
+      return false;
+  bool held_only_frames = takes_frames(sample) && sample->line == header_line &&
+                          !sample->has_own_frame && !sample->saw_blank &&
+                          problems == reader->builder->profile->problem_count;
+  if (held_only_frames) sample->callsite = *callsite = stacks_close(&reader->stacks);
+  return task_ok(input->task);
+}
+
+static void read_scanned_lines(Reader *reader) {
+  Input *input = reader->input;
+  const Scan *scan = &reader->scanned;
+  Text line;
+  for (size_t next = 0; input->offset < reader->scanned_end;) {
+    if (!input_line(input, &line) || !read_line(reader, line)) return;
+    if (!reader->sample.is_open || reader->sample.line != input->line) continue;
+    while (next < scan->stacks.count && scan->stacks.items[next].offset < input->offset) next++;
+    if (next < scan->stacks.count && scan->stacks.items[next].offset == input->offset &&
+        line.data[0] != '\t' && !read_scanned_stack(reader, &scan->stacks.items[next]))
+      return;
+  }
+}
+
+// ---- The input
+
+static void run_part(Task *task, void *shared, unsigned part) {
+  Reader *reader = shared;
+  if (part == 0)
+    read_scanned_lines(reader);
+  else
+    scanner_run(task, &reader->scanner, reader->slice, reader->scanned_end, &reader->scanning);
+}
+
+// The whole lines that follow what was scanned. They are in the window, so that reading the lines
+// before them moves nothing.
+static Text next_slice(Reader *reader) {
+  Input *input = reader->input;
+  size_t unread = (size_t)(reader->scanned_end - input->offset);
+  if (input->window.size < unread + SLICE_BYTES) input_peek(input, WINDOW_BYTES);
+  Text slice = text_from(input->window, unread);
+  if (slice.size > SLICE_BYTES) slice.size = SLICE_BYTES;
+  while (slice.size && slice.data[slice.size - 1] != '\n') slice.size--;
+  return slice;
 }
 
 static bool read_lines(Reader *reader) {
   Input *input = reader->input;
-  Text line;
-  while (input_line(input, &line)) {
-    if (!read_line(reader, line)) return false;
-    bool was_header =
-        reader->layout.has_headers && reader->sample.is_open && reader->sample.line == input->line;
-    if (was_header && !read_stack(reader)) return false;
+  reader->scanned_end = input->offset;
+  while (task_ok(input->task)) {
+    reader->slice = next_slice(reader);
+    bool has_lines = input->offset < reader->scanned_end;
+    if (!reader->slice.size && !has_lines) { // a line that has no end, or fills a slice
+      Text line;
+      if (!input_line(input, &line) || !read_line(reader, line)) break;
+      reader->scanned_end = input->offset;
+      continue;
+    }
+    if (has_lines && reader->slice.size)
+      parallel_run(input->task, 2, run_part, reader);
+    else
+      run_part(input->task, reader, !has_lines);
+    Scan done = reader->scanned;
+    reader->scanned = reader->scanning;
+    reader->scanning = done;
+    reader->scanned_end += reader->slice.size;
   }
-  if (!task_ok(input->task) || !sample_close(reader)) return false;
+  return task_ok(input->task) && sample_close(reader);
+}
+
+static bool finish(Reader *reader) {
   const Profile *profile = reader->builder->profile;
   if (!reader->samples_opened && !reader->saw_recording && profile->problems.count)
-    return task_fail(input->task, "no line is a sample; line %" PRId64 ": %s",
+    return task_fail(reader->builder->task, "no line is a sample; line %" PRId64 ": %s",
                      profile->problems.items[0].line,
                      pool_string(&profile->strings, profile->problems.items[0].reason));
   threads_finish(&reader->threads);
@@ -260,7 +342,12 @@ static bool perf_script_read(Input *input, Builder *builder, const ReadOptions *
     reader.layout = layout_infer(is_all ? start : text_head(start, wanted), is_all);
     if (is_all || reader.layout.has_headers) break;
   }
-  read_lines(&reader);
+  if (read_lines(&reader)) finish(&reader);
+  scanner_free(&reader.scanner);
+  scan_free(&reader.scanned);
+  scan_free(&reader.scanning);
+  VECTOR_FREE(&reader.entry_by_line);
+  VECTOR_FREE(&reader.callsite_by_stack);
   perf_events_free(&reader.events);
   stacks_free(&reader.stacks);
   threads_free(&reader.threads);

@@ -1,7 +1,5 @@
 #include "formats/perf_script/stacks.h"
 
-enum { MOST_REMEMBERED_BYTES = 32 << 20 };
-
 static bool add_entry(Stacks *stacks, Text key, StackEntry entry) {
   Task *task = stacks->builder->task;
   return task_ok(task) && VECTOR_PUSH(task, &stacks->entries, entry) &&
@@ -80,50 +78,10 @@ uint32_t stacks_close(Stacks *stacks) {
   return callsite;
 }
 
-// The compiler turns this into the vector instructions that every x86-64 and arm64 has.
-typedef signed char Bytes __attribute__((vector_size(16)));
-
-static Bytes unindented_lines(const char *at) {
-  Bytes here, next;
-  memcpy(&here, at, sizeof here);
-  memcpy(&next, at + 1, sizeof next);
-  return (here == '\n') & ~((next == '\t') | (next == ' '));
-}
-
-Text stack_text_at(Text ahead) {
-  size_t at = 0;
-  for (; at + 4 * sizeof(Bytes) < ahead.size; at += 4 * sizeof(Bytes)) {
-    const char *block = ahead.data + at;
-    Bytes found = unindented_lines(block) | unindented_lines(block + 16) |
-                  unindented_lines(block + 32) | unindented_lines(block + 48);
-    uint64_t halves[2];
-    memcpy(halves, &found, sizeof halves);
-    if (halves[0] | halves[1]) break;
-  }
-  for (; at + 1 < ahead.size; at++)
-    if (ahead.data[at] == '\n' && ahead.data[at + 1] != '\t' && ahead.data[at + 1] != ' ')
-      return text_head(ahead, at + 1);
-  return (Text){0};
-}
-
-const KnownStack *stacks_recall(const Stacks *stacks, Text text) {
-  StringId id = pool_find(&stacks->stack_texts, text);
-  return id ? &stacks->stacks.items[id - 1] : NULL;
-}
-
-bool stacks_remember(Stacks *stacks, Text text, KnownStack stack) {
-  Task *task = stacks->builder->task;
-  if (stacks->stack_bytes + text.size > MOST_REMEMBERED_BYTES) return true;
-  stacks->stack_bytes += text.size;
-  return VECTOR_PUSH(task, &stacks->stacks, stack) && pool_intern(task, &stacks->stack_texts, text);
-}
-
 void stacks_free(Stacks *stacks) {
   VECTOR_FREE(&stacks->open);
   pool_free(&stacks->entry_texts);
   VECTOR_FREE(&stacks->entries);
-  pool_free(&stacks->stack_texts);
-  VECTOR_FREE(&stacks->stacks);
   VECTOR_FREE(&stacks->symbols);
   buffer_free(&stacks->key);
 }

@@ -1,5 +1,4 @@
-// Turns a sample's frame lines, leaf first, into a callsite. Recordings repeat themselves, so both
-// single lines and whole stacks are looked up by their raw text before they are parsed.
+// Turns a sample's frame lines, leaf first, into a callsite. Each distinct line is parsed once.
 #pragma once
 
 #include "base/buffer.h"
@@ -15,10 +14,6 @@ typedef struct {
   bool is_inlined, has_symbol, has_library;
 } StackEntry;
 
-typedef struct {
-  uint32_t callsite, line_count;
-} KnownStack;
-
 // Start with `{.builder = builder}`.
 typedef struct {
   Builder *builder;
@@ -26,9 +21,6 @@ typedef struct {
 
   Pool entry_texts;
   VECTOR(StackEntry) entries; // by id - 1 in entry_texts
-  Pool stack_texts;
-  VECTOR(KnownStack) stacks; // by id - 1 in stack_texts
-  size_t stack_bytes;
   VECTOR(Symbol) symbols;
   Buffer key;
 } Stacks;
@@ -39,12 +31,5 @@ bool stacks_add_source(Stacks *stacks, Text text);
 
 // Empties the open stack. NONE if it had no frames, or on failure.
 uint32_t stacks_close(Stacks *stacks);
-
-// The indented lines that `ahead` starts with; nothing if their end is not in sight.
-Text stack_text_at(Text ahead);
-// NULL if this text was not remembered.
-const KnownStack *stacks_recall(const Stacks *stacks, Text text);
-// Does nothing once a fixed amount of text is held.
-bool stacks_remember(Stacks *stacks, Text text, KnownStack stack);
 
 void stacks_free(Stacks *stacks);
