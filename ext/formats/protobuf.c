@@ -71,6 +71,20 @@ bool proto_read_numbers(Task *task, Text message, uint64_t *values, size_t count
   return task_ok(task);
 }
 
+bool proto_read_fields(Task *task, Text message, ProtoField *fields, size_t count) {
+  memset(fields, 0, count * sizeof *fields);
+  for (ProtoField field; proto_next(task, &message, &field);)
+    if (proto_number(&field) < count) fields[proto_number(&field)] = field;
+  return task_ok(task);
+}
+
+bool proto_numbers_next(Task *task, ProtoNumbers *numbers, uint64_t *value) {
+  for (ProtoField field; !numbers->packed.size && proto_next(task, &numbers->message, &field);)
+    if (field.tag == VARINT_TAG(numbers->number) || field.tag == BYTES_TAG(numbers->number))
+      numbers->packed = field.bytes;
+  return proto_next_number(task, &numbers->packed, value);
+}
+
 ProtoStatus proto_stream_next(Input *input, ProtoField *field) {
   Task *task = input->task;
   Text ahead = input_peek(input, 2 * MOST_VARINT_BYTES), rest = ahead;

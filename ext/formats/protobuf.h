@@ -50,6 +50,17 @@ bool proto_next_number(Task *task, Text *numbers, uint64_t *value);
 // are 0, and higher ones are passed over.
 bool proto_read_numbers(Task *task, Text message, uint64_t *values, size_t count);
 
+// The same for a message of any fields. An absent one has a tag of 0; a repeated one, its last.
+bool proto_read_fields(Task *task, Text message, ProtoField *fields, size_t count);
+
+// Walks the numbers of one repeated field, packed or not. Start with `message` and `number` set.
+typedef struct {
+  Text message;
+  uint32_t number;
+  Text packed;
+} ProtoNumbers;
+bool proto_numbers_next(Task *task, ProtoNumbers *numbers, uint64_t *value);
+
 // The next field of a stream, valid until the input is read again. Only PROTO_DAMAGED fails the
 // task. The input moves only past a whole field.
 ProtoStatus proto_stream_next(Input *input, ProtoField *field);

@@ -1,0 +1,27 @@
+// The ProGuard and R8 maps that `traceconv deobfuscate` appends to a trace.
+#pragma once
+
+#include "formats/perfetto/names.h"
+
+// One original method behind an obfuscated name.
+typedef struct {
+  StringId name;                  // in `names`
+  uint32_t first_line, last_line; // of the obfuscated method
+  uint32_t source_line;           // 0 if not known
+  uint32_t previous;              // the method before it with this package and name, or NONE
+  StringId all_names;             // of those up to here; a string of the builder, once needed
+} OriginalMethod;
+
+// Zeroed, it is empty.
+typedef struct {
+  Pool names; // apart from the profile's, as most are of methods that no sample has
+  VECTOR(OriginalMethod) methods;
+  IntMap last_methods; // by package and obfuscated name; package NO_STRING for any
+  IntMap packages;     // a set
+} Deobfuscation;
+
+// Adds a DeobfuscationMapping message.
+bool deobfuscation_add(Builder *builder, Deobfuscation *maps, Text message);
+// Call once frames have their symbols, and processes their names.
+bool deobfuscation_apply(Builder *builder, Deobfuscation *maps, const Names *names);
+void deobfuscation_free(Deobfuscation *maps);

@@ -1,0 +1,26 @@
+// What a trace says about processes and threads, which may be long after their samples.
+#pragma once
+
+#include "formats/protobuf.h"
+#include "model/builder.h"
+
+// In rising order of trust.
+typedef enum { NAMED_BY_FTRACE, NAMED_BY_TREE, NAMED_BY_DESCRIPTOR, NAME_SOURCES } NameSource;
+
+// Zeroed, it knows nothing. Values are strings of the builder unless noted.
+typedef struct {
+  IntMap processes[NAME_SOURCES]; // by pid
+  IntMap threads[NAME_SOURCES];   // by pid and tid; ftrace knows no pid, and has 0
+  IntMap thread_pids;             // pids by tid
+  IntMap process_apps;            // Android's app ids by pid
+  IntMap app_packages;            // by app id
+} Names;
+
+// Takes what it can use from any field of a packet. Damage there loses names at worst, so it is
+// passed over.
+bool names_add(Builder *builder, Names *names, const ProtoField *field);
+// Names the profile's processes and threads.
+bool names_apply(Builder *builder, const Names *names);
+// The Android package that a process runs, as far as it can be told; else NO_STRING.
+StringId names_package(const Profile *profile, const Names *names, const Process *process);
+void names_free(Names *names);
