@@ -5,50 +5,7 @@
 // Perfetto's own bound on a packet.
 #define LIMIT_MESSAGE_BYTES ((size_t)256 << 20)
 
-static ProtoStatus varint_fault(Text rest) {
-  return rest.size < MOST_VARINT_BYTES ? PROTO_CUT_OFF : PROTO_DAMAGED;
-}
-
-static inline ProtoStatus take_field(Text *rest, ProtoField *field) {
-  Text ahead = *rest;
-  uint64_t tag = 0, size = 0;
-  *field = (ProtoField){0};
-  if (!ahead.size) return PROTO_END;
-  if (!proto_take_varint(&ahead, &tag)) return varint_fault(ahead);
-  if (tag >> 3 == 0 || tag > UINT32_MAX) return PROTO_DAMAGED;
-  field->tag = (uint32_t)tag;
-  switch (tag & 7) {
-  case WIRE_VARINT:
-    field->bytes = ahead;
-    if (!proto_take_varint(&ahead, &field->value)) return varint_fault(ahead);
-    field->bytes.size -= ahead.size;
-    *rest = ahead;
-    return PROTO_FIELD;
-  case WIRE_BYTES:
-    if (!proto_take_varint(&ahead, &size)) return varint_fault(ahead);
-    field->value = size;
-    break;
-  case WIRE_FIXED32:
-  case WIRE_FIXED64:
-    size = (tag & 7) == WIRE_FIXED32 ? 4 : 8;
-    for (size_t i = 0; i < size && i < ahead.size; i++)
-      field->value |= (uint64_t)(unsigned char)ahead.data[i] << (8 * i);
-    break;
-  default: return PROTO_DAMAGED;
-  }
-  field->bytes = ahead;
-  if (size > ahead.size) return PROTO_CUT_OFF;
-  field->bytes.size = (size_t)size;
-  *rest = text_from(ahead, (size_t)size);
-  return PROTO_FIELD;
-}
-
-ProtoStatus proto_take_field(Text *rest, ProtoField *field) { return take_field(rest, field); }
-
-bool proto_next(Task *task, Text *message, ProtoField *field) {
-  ProtoStatus status = take_field(message, field);
-  if (status == PROTO_FIELD) return task_tick(task, 1);
-  if (status == PROTO_END) return false;
+bool proto_fail(Task *task, ProtoStatus status) {
   return task_fail(task, status == PROTO_CUT_OFF ? "a field runs past the end of its message"
                                                  : "a field is malformed");
 }
@@ -88,16 +45,16 @@ bool proto_numbers_next(Task *task, ProtoNumbers *numbers, uint64_t *value) {
 ProtoStatus proto_stream_next(Input *input, ProtoField *field) {
   Task *task = input->task;
   Text ahead = input_peek(input, 2 * MOST_VARINT_BYTES), rest = ahead;
-  ProtoStatus status = take_field(&rest, field);
+  ProtoStatus status = proto_take_field(&rest, field);
   if (field->bytes.data && (field->tag & 7) == WIRE_BYTES && field->value > LIMIT_MESSAGE_BYTES) {
     task_fail(task, "a field claims %" PRIu64 " bytes, past the limit of %zu MiB", field->value,
               LIMIT_MESSAGE_BYTES >> 20);
   } else if (status == PROTO_CUT_OFF && field->bytes.data && (field->tag & 7) == WIRE_BYTES) {
     size_t header = (size_t)(field->bytes.data - ahead.data);
     ahead = rest = input_peek(input, header + (size_t)field->value);
-    status = take_field(&rest, field);
+    status = proto_take_field(&rest, field);
   }
-  if (status == PROTO_DAMAGED) task_fail(task, "a field is malformed");
+  if (status == PROTO_DAMAGED) proto_fail(task, status);
   if (!task_tick(task, 1)) return PROTO_DAMAGED;
   input_skip(input, ahead.size - rest.size);
   return status;

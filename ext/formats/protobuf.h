@@ -12,6 +12,9 @@ enum { MOST_VARINT_BYTES = 10 };
 #define VARINT_TAG(number) ((number) << 3 | WIRE_VARINT)
 #define BYTES_TAG(number) ((number) << 3 | WIRE_BYTES)
 
+// Inlined, a loop over fields keeps them in registers.
+#define PROTO_INLINE static inline __attribute__((always_inline))
+
 typedef struct {
   uint32_t tag;
   uint64_t value; // of a number; else the size of `bytes`
@@ -21,7 +24,12 @@ typedef struct {
 static inline uint32_t proto_number(const ProtoField *field) { return field->tag >> 3; }
 
 // Takes a varint off *rest. False, with no error, if there is no whole one.
-static inline bool proto_take_varint(Text *rest, uint64_t *value) {
+PROTO_INLINE bool proto_take_varint(Text *rest, uint64_t *value) {
+  if (rest->size && !(rest->data[0] & 0x80)) {
+    *value = (unsigned char)rest->data[0];
+    *rest = (Text){rest->data + 1, rest->size - 1};
+    return true;
+  }
   uint64_t sum = 0;
   for (size_t i = 0; i < rest->size && i < MOST_VARINT_BYTES; i++) {
     unsigned char byte = (unsigned char)rest->data[i];
@@ -36,12 +44,55 @@ static inline bool proto_take_varint(Text *rest, uint64_t *value) {
 
 typedef enum { PROTO_FIELD, PROTO_END, PROTO_CUT_OFF, PROTO_DAMAGED } ProtoStatus;
 
+static inline ProtoStatus proto_varint_fault(Text rest) {
+  return rest.size < MOST_VARINT_BYTES ? PROTO_CUT_OFF : PROTO_DAMAGED;
+}
+
 // Takes a field off *rest, and reports no error. A field that is cut off is left there, and *field
 // has as much of it as there is: a tag of 0 if not even that.
-ProtoStatus proto_take_field(Text *rest, ProtoField *field);
+PROTO_INLINE ProtoStatus proto_take_field(Text *rest, ProtoField *field) {
+  Text ahead = *rest;
+  uint64_t tag = 0, size = 0;
+  *field = (ProtoField){0};
+  if (!ahead.size) return PROTO_END;
+  if (!proto_take_varint(&ahead, &tag)) return proto_varint_fault(ahead);
+  if (tag >> 3 == 0 || tag > UINT32_MAX) return PROTO_DAMAGED;
+  field->tag = (uint32_t)tag;
+  switch (tag & 7) {
+  case WIRE_VARINT:
+    field->bytes = ahead;
+    if (!proto_take_varint(&ahead, &field->value)) return proto_varint_fault(ahead);
+    field->bytes.size -= ahead.size;
+    *rest = ahead;
+    return PROTO_FIELD;
+  case WIRE_BYTES:
+    if (!proto_take_varint(&ahead, &size)) return proto_varint_fault(ahead);
+    field->value = size;
+    break;
+  case WIRE_FIXED32:
+  case WIRE_FIXED64:
+    size = (tag & 7) == WIRE_FIXED32 ? 4 : 8;
+    for (size_t i = 0; i < size && i < ahead.size; i++)
+      field->value |= (uint64_t)(unsigned char)ahead.data[i] << (8 * i);
+    break;
+  default: return PROTO_DAMAGED;
+  }
+  field->bytes = ahead;
+  if (size > ahead.size) return PROTO_CUT_OFF;
+  field->bytes.size = (size_t)size;
+  *rest = text_from(ahead, (size_t)size);
+  return PROTO_FIELD;
+}
+
+bool proto_fail(Task *task, ProtoStatus status);
 
 // The next field of a whole message. False at its end, or after failing the task.
-bool proto_next(Task *task, Text *message, ProtoField *field);
+PROTO_INLINE bool proto_next(Task *task, Text *message, ProtoField *field) {
+  ProtoStatus status = proto_take_field(message, field);
+  if (status == PROTO_FIELD) return task_tick(task, 1);
+  if (status != PROTO_END) proto_fail(task, status);
+  return false;
+}
 
 // The next number of a repeated field, packed or not: start with *numbers = field.bytes.
 bool proto_next_number(Task *task, Text *numbers, uint64_t *value);

@@ -73,6 +73,8 @@ typedef uint32_t (*Resolver)(Builder *builder, Interning *interning, Text messag
 
 static inline uint32_t resolve(Builder *builder, Interning *interning, InternedKind kind,
                                uint64_t id, Resolver resolver) {
+  uint32_t known = id_cache_get(&interning->resolved[kind], id);
+  if (known != NONE) return known;
   uint32_t row = int_map_get(&interning->rows[kind], id);
   if (row == NONE) return NONE;
   InternedMessage *message = &interning->messages.items[row];
@@ -80,6 +82,8 @@ static inline uint32_t resolve(Builder *builder, Interning *interning, InternedK
     message->resolved = resolver(builder, interning, message_bytes(interning, message));
     message->is_broken = message->resolved == NONE;
   }
+  id_cache_put(builder->task, &interning->resolved[kind], interning->rows[kind].count, id,
+               message->resolved);
   return message->resolved;
 }
 
@@ -175,7 +179,10 @@ uint32_t interning_callsite(Builder *builder, Interning *interning, uint64_t id)
 void interning_free(Interning *interning) {
   buffer_free(&interning->bytes);
   VECTOR_FREE(&interning->messages);
-  for (InternedKind kind = 0; kind < INTERNED_KINDS; kind++) int_map_free(&interning->rows[kind]);
+  for (InternedKind kind = 0; kind < INTERNED_KINDS; kind++) {
+    int_map_free(&interning->rows[kind]);
+    VECTOR_FREE(&interning->resolved[kind]);
+  }
 }
 
 uint32_t frame_with_source(Builder *builder, Symbol symbol, uint32_t mapping, uint64_t address) {

@@ -2,6 +2,7 @@
 // become strings, frames and callsites when a sample first uses them.
 #pragma once
 
+#include "formats/id_cache.h"
 #include "formats/protobuf.h"
 #include "model/builder.h"
 
@@ -29,6 +30,7 @@ typedef struct {
   Buffer bytes;
   VECTOR(InternedMessage) messages;
   IntMap rows[INTERNED_KINDS]; // by id
+  IdCache resolved[INTERNED_KINDS];
 } Interning;
 
 // Adds an InternedData message.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
+#include "formats/id_cache.h"
 
 // One frame of the last sample's stack.
 typedef struct {
@@ -17,7 +18,8 @@ typedef struct {
   uint64_t offset; // of the field at hand
   Buffer stack, last_stack, labels;
   VECTOR(Level) levels; // root first
-  IntMap sample_rows;   // by node and labels, for a summary
+  IdCache used_locations;
+  IntMap sample_rows; // by node and labels, for a summary
 } Parser;
 
 // Whether the message has fields, all of a number below `limit`, and all of them varints except
@@ -91,13 +93,23 @@ Probe pprof_probe(Text start, bool is_all) {
   return PROBE_YES;
 }
 
-static inline uint32_t location_row(Parser *parser, uint64_t id) {
+static uint32_t location_row(Parser *parser, uint64_t id) {
   RawProfile *raw = parser->raw;
   uint32_t fresh = (uint32_t)raw->locations.count;
   uint32_t row = int_map_intern(parser->task, &raw->location_rows, id, fresh);
   if (row != fresh) return row;
   RawLocation location = {.id = id, .offset = parser->offset};
   return VECTOR_PUSH(parser->task, &raw->locations, location) ? row : NONE;
+}
+
+static inline uint32_t use_location(Parser *parser, uint64_t id) {
+  uint32_t row = id_cache_get(&parser->used_locations, id);
+  if (row != NONE) return row;
+  row = location_row(parser, id);
+  if (row == NONE) return NONE;
+  parser->raw->locations.items[row].is_used = true;
+  id_cache_put(parser->task, &parser->used_locations, parser->raw->locations.count, id, row);
+  return row;
 }
 
 static size_t common_suffix(Text a, Text b) {
@@ -143,9 +155,8 @@ static uint32_t intern_stack(Parser *parser) {
     if (!proto_take_varint(&encoded, &id)) task_fail(task, "a location id is malformed");
     if (parser->levels.count == LIMIT_STACK_DEPTH)
       task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
-    uint32_t row = location_row(parser, id);
+    uint32_t row = use_location(parser, id);
     if (!task_ok(task)) return NONE;
-    raw->locations.items[row].is_used = true;
     node = trie_child(task, &raw->stacks, node, row);
     Level level = {node, (uint32_t)(parser->stack.size - start)};
     if (node == NONE || !VECTOR_PUSH(task, &parser->levels, level)) return NONE;
@@ -312,6 +323,7 @@ bool raw_profile_parse(Input *input, Builder *builder, RawProfile *raw) {
   buffer_free(&parser.last_stack);
   buffer_free(&parser.labels);
   memory_free(parser.levels.items);
+  memory_free(parser.used_locations.items);
   int_map_free(&parser.sample_rows);
   trie_seal(&raw->stacks);
   return task_ok(task) || task_locate(task, "offset %" PRIu64, parser.offset);
