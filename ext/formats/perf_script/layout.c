@@ -17,20 +17,26 @@ static bool is_stack_line(Text text) {
   return width > ADDRESS_WIDTH && (frame.has_library || frame.has_symbol);
 }
 
+static bool ends_like_folded(Text text) {
+  Word last = {0};
+  while (text.size) last = word_take(&text);
+  int64_t digits;
+  unsigned decimals;
+  return text_to_decimal(last.text, &digits, &decimals);
+}
+
 // Whether a header that no stack follows can still only be perf's.
 static bool is_convincing(const Header *header, Text text) {
   unsigned fields = header->fields;
   if (header->side_event.size) return (fields & FIELD_TIME) || header->tid_is_certain;
+  if (text_contains(header->comm, TEXT(";"))) return false;
   if (fields & FIELD_TIME)
     return (fields & FIELD_FRAME) || header->tid_is_certain ||
            ((fields & FIELD_EVENT) && (header->comm.size || fields != (FIELD_TIME | FIELD_EVENT)));
-  if (text_contains(header->comm, TEXT(";"))) return false;
   bool is_name_padded = header->comm.size && header->comm.data > text.data &&
                         header->comm.data + header->comm.size == text.data + COMM_WIDTH;
   if (is_name_padded && fields && char_is_space(text.data[text.size - 1])) return true;
-  // A folded line's weight may be padded like an address.
-  int64_t weight;
-  if (fields & FIELD_FRAME) return !text_to_integer(header->frame, &weight);
+  if (fields & FIELD_FRAME) return !ends_like_folded(header->frame);
   return (fields & FIELD_EVENT) && header->tid_is_certain && (fields & (FIELD_PERIOD | FIELD_CPU));
 }
 

@@ -1,0 +1,43 @@
+// Decides what each line of `perf script` text is, and gathers the lines into samples.
+#pragma once
+
+#include "base/input.h"
+#include "formats/perf_events.h"
+#include "formats/perf_script/stacks.h"
+#include "formats/perf_script/threads.h"
+
+typedef struct {
+  bool is_open;
+  bool has_own_frame; // the header's, which a call stack replaces
+  bool saw_blank;     // after frames, so that more frames belong to a header that is missing
+  bool is_double_spaced;
+  int64_t line, ts, period;
+  uint32_t series, origin;
+  uint32_t callsite; // NONE while the frames are in the open stack
+} Sample;
+
+typedef struct {
+  Input *input;
+  Builder *builder;
+  Layout layout;
+  PerfEvents events;
+  Stacks stacks;
+  Threads threads;
+
+  Sample sample;
+  int64_t samples_opened;
+  unsigned last_fields;
+  bool in_file_header; // between the lines of `# ========`
+  bool saw_recording;  // something that only a recording has, if not a sample
+} Parser;
+
+static inline bool sample_takes_frames(const Sample *sample) {
+  return sample->is_open && sample->callsite == NONE &&
+         (!sample->saw_blank || sample->is_double_spaced);
+}
+
+Parser parser_new(Input *input, Builder *builder, Layout layout);
+// Takes the line that the input gave last.
+bool parser_line(Parser *parser, Text text);
+bool parser_finish(Parser *parser);
+void parser_free(Parser *parser);
