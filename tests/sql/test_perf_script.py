@@ -277,6 +277,8 @@ def test_a_recording_without_samples_is_an_empty_profile(db, text):
         lambda text: text.replace("\n\n", "\n"),
         lambda text: text.replace("\n\n", "\n\n# a note\n"),
         lambda text: text.expandtabs(),
+        lambda text: "\n".join(map(str.strip, text.split("\n"))),
+        lambda text: text.replace("    5.000100: ", "").replace("\t" + " " * 12, ""),
         lambda text: "\n".join(
             " " * line[:1].isspace() + " ".join(line.split()) for line in text.split("\n")
         ),

@@ -216,3 +216,10 @@ Header header_parse(Text text, bool expects_tid) {
   parse_event(text, rest, &header);
   return header;
 }
+
+bool line_is_bare_frame(Text text, const Header *header) {
+  FrameLine frame;
+  return !(header->fields & (FIELD_TIME | FIELD_FRAME)) && frame_line_parse(text, &frame) &&
+         frame.has_library && frame.has_symbol &&
+         (!frame.library.size || frame.library.data[0] == '/' || frame.library.data[0] == '[');
+}

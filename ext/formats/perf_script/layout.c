@@ -67,13 +67,14 @@ Layout layout_infer(Text start, bool is_all) {
       continue;
     }
     layout->saw_content = true;
-    if (is_stack_line(text)) {
+    Header parsed = header_parse(text, true);
+    if (is_stack_line(text) || line_is_bare_frame(text, &parsed)) {
       if (follows_header) survey_header(&survey, &header);
       layout->is_perf = follows_stack = true;
       follows_header = false;
       lines++;
     } else if (!follows_stack || !char_is_space(text.data[0])) {
-      header = header_parse(text, true);
+      header = parsed;
       follows_header = !header.side_event.size;
       lines += follows_header;
       if (is_convincing(&header, text)) survey_header(&survey, &header);

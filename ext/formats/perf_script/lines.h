@@ -76,6 +76,8 @@ typedef struct {
 
 // Any line gives a header, if only one with a name. Without `expects_tid`, a tid must be certain.
 Header header_parse(Text text, bool expects_tid);
+// Whether the line, which gave this header, is really a frame whose indentation was lost.
+bool line_is_bare_frame(Text text, const Header *header);
 
 // ---- What the start of a file tells about all of it
 

@@ -173,6 +173,7 @@ bool parser_line(Parser *parser, Text text) {
   if (may_be_source && sample_takes_frames(&parser->sample) &&
       stacks_add_source(&parser->stacks, text))
     return true;
+  if (line_is_bare_frame(text, &header)) return read_frame(parser, text);
   if (is_header(parser, &header, text)) return sample_open(parser, &header, text);
   if (text.data[0] == ' ' && !is_timed) return read_frame(parser, text);
   return text.data[0] == '#' || read_stray(parser, text);
