@@ -14,6 +14,10 @@ static inline bool filters_are_empty(const Filters *filters) {
   return !filters->show_stack.count && !filters->hide_stack.count && !filters->hide_frame.count;
 }
 
+// By frame: whether one of the patterns matches it. The caller frees it.
+bool *filter_match_frames(Task *task, const Forest *forest, const PatternRef *patterns,
+                          size_t count);
+
 // Call filtered_free whatever happens.
 bool filter_forest(Task *task, const Forest *forest, const Filters *filters, Filtered *filtered);
 void filtered_free(Filtered *filtered);

@@ -28,6 +28,7 @@ typedef struct {
   // are left out; their weight stays in their ancestors. 0 for no limit.
   double min_pct;
   int64_t max_depth;
+  bool wants_trace;
 } ViewSpec;
 
 // A value for each row or node: exactly one of the two is set.
@@ -40,6 +41,13 @@ typedef struct {
   Amounts self, cumulative;
 } ViewColumn;
 
+// Where the rows went, for aggregates. All by row, and NULL for a half that the view lacks.
+typedef struct {
+  uint32_t *kept;     // the nearest row that hide_frame keeps, itself included, or NONE
+  uint32_t *downward; // for a kept row whose stack counts: its downward node, or NONE
+  uint32_t *upward;   // likewise: the last node shown of the reversed path that it starts, or NONE
+} ViewTrace;
+
 // Nodes in breadth-first order, siblings widest first.
 typedef struct {
   size_t count;
@@ -48,10 +56,11 @@ typedef struct {
   int32_t *depth; // from 1 downwards, from -1 upwards
   // A node's width is the sum of the absolute values, in the first column, of the rows behind it:
   // its cumulative value unless some are negative.
-  Amounts x_start, width;
+  Amounts x_start, width; // `width` may be the very array of the first cumulative values
   size_t column_count;
   ViewColumn *columns;
-  size_t pruned; // nodes left out by min_pct and max_depth
+  size_t pruned;   // nodes left out by min_pct and max_depth
+  ViewTrace trace; // if the spec wants it
 } View;
 
 // `values` are the rows' own values, in one or more columns. Call view_free whatever happens.

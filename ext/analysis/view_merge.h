@@ -1,0 +1,29 @@
+// The branches of a view, before it has values or an order.
+#pragma once
+
+#include "analysis/filter.h"
+#include "base/trie.h"
+
+// Branches in order of creation, the downward ones first. A downward branch is one node, keyed by
+// its frame. An upward branch is a chain of nodes that neither forks nor sees a path end, keyed by
+// the row of its first node: so there are few branches even where the nodes are too many to make.
+typedef struct {
+  Trie branches;
+  size_t downward_count;
+  Indices upward_lengths;
+  uint32_t *caller; // by row: its nearest kept ancestor. NULL without an upward half
+  // By row: the branch that its values go to, or NONE. NULL for a half that the view lacks.
+  uint32_t *downward, *upward;
+} Skeleton;
+
+typedef struct {
+  const Forest *forest;
+  const Filtered *filtered;
+  bool hides_frames;
+  const bool *pivots; // by frame: whether the view's pattern matches; NULL without a pattern
+  Amounts presence;   // by row: zero if all its values are
+} SkeletonSource;
+
+bool skeleton_merge_downward(Task *task, const SkeletonSource *source, Skeleton *skeleton);
+bool skeleton_merge_upward(Task *task, const SkeletonSource *source, Skeleton *skeleton);
+void skeleton_free(Skeleton *skeleton);

@@ -1,0 +1,123 @@
+// Merges reversed paths without walking each of them, which would be quadratic under recursion:
+// once the paths are sorted, what neighbours share tells where the merged tree forks.
+#include "analysis/view_amounts.h"
+#include "analysis/view_merge.h"
+#include "analysis/view_paths.h"
+
+// A place where paths part or end.
+typedef struct {
+  uint32_t parent; // the fork before it
+  uint32_t depth;
+  uint32_t branch; // that leads here
+} Fork;
+
+typedef struct {
+  Indices anchors; // the rows that start a path, ascending
+  Paths paths;
+  Fork *forks;   // the first is at depth 0, before every path
+  uint32_t *end; // by anchor: the fork where its path ends
+} Reversal;
+
+// Both of these leave in anchor_of[row] the anchor whose path carries the row's values.
+static void anchor_at_pivots(Task *task, const SkeletonSource *source, Indices *anchors,
+                             uint32_t *anchor_of) {
+  const Forest *forest = source->forest;
+  for (uint32_t row = 0; row < forest->count; row++) {
+    if (source->pivots[forest->frame[row]] && source->filtered->kept[row] == row) {
+      anchor_of[row] = (uint32_t)anchors->count;
+      if (!VECTOR_PUSH(task, anchors, row)) return;
+    } else if (forest->parent[row] != NONE) {
+      anchor_of[row] = anchor_of[forest->parent[row]];
+    }
+  }
+}
+
+static void anchor_at_values(Task *task, const SkeletonSource *source, Indices *anchors,
+                             uint32_t *anchor_of) {
+  const uint32_t *kept = source->filtered->kept;
+  size_t count = source->forest->count;
+  for (size_t row = 0; row < count; row++)
+    if (source->filtered->counts[row] && !amount_is_zero(source->presence, row))
+      anchor_of[kept[row]] = 0;
+  for (uint32_t row = 0; row < count; row++) {
+    if (kept[row] != row) {
+      if (kept[row] != NONE) anchor_of[row] = anchor_of[kept[row]];
+    } else if (anchor_of[row] != NONE) {
+      anchor_of[row] = (uint32_t)anchors->count;
+      if (!VECTOR_PUSH(task, anchors, row)) return;
+    }
+  }
+}
+
+static bool find_forks(Task *task, Reversal *reversal) {
+  const uint32_t *rows = reversal->anchors.items;
+  size_t count = reversal->anchors.count;
+  uint32_t *order = paths_sort(task, &reversal->paths, rows, count);
+  Fork *forks = reversal->forks = NEW_UNSET(task, Fork, 2 * count + 1);
+  uint32_t *end = reversal->end = NEW_UNSET(task, uint32_t, count);
+  bool ready = order && forks && end;
+  if (ready) forks[0] = (Fork){NONE, 0, NONE};
+  uint32_t fork_count = 1, at = 0;
+  for (size_t i = 0; ready && i < count && task_tick(task, 4); i++) {
+    uint32_t row = rows[order[i]], length = reversal->paths.length[row];
+    uint32_t shared = i ? paths_shared_length(&reversal->paths, rows[order[i - 1]], row) : 0;
+    uint32_t beyond = 0;
+    for (; forks[at].depth > shared; at = forks[at].parent) beyond = at;
+    if (forks[at].depth < shared) {
+      forks[fork_count] = (Fork){at, shared, NONE};
+      at = forks[beyond].parent = fork_count++;
+    }
+    if (length > shared) {
+      forks[fork_count] = (Fork){at, length, NONE};
+      at = fork_count++;
+    }
+    end[order[i]] = at;
+  }
+  memory_free(order);
+  return ready && task_ok(task);
+}
+
+// Each path in turn creates the branches that no earlier one has.
+static bool create_branches(Task *task, const Reversal *reversal, Skeleton *skeleton) {
+  Fork *forks = reversal->forks;
+  Indices fresh = {0};
+  for (size_t i = 0; i < reversal->anchors.count && task_tick(task, 4); i++) {
+    for (uint32_t at = reversal->end[i]; at && forks[at].branch == NONE; at = forks[at].parent)
+      if (!VECTOR_PUSH(task, &fresh, at)) break;
+    uint32_t row = reversal->anchors.items[i], climbed = 0;
+    while (fresh.count && task_ok(task)) {
+      Fork *fork = &forks[fresh.items[--fresh.count]];
+      Fork before = forks[fork->parent];
+      row = paths_climb(&reversal->paths, row, before.depth - climbed);
+      climbed = before.depth;
+      if (VECTOR_PUSH(task, &skeleton->upward_lengths, fork->depth - before.depth))
+        fork->branch = trie_append(task, &skeleton->branches, before.branch, row);
+    }
+  }
+  VECTOR_FREE(&fresh);
+  return task_ok(task);
+}
+
+bool skeleton_merge_upward(Task *task, const SkeletonSource *source, Skeleton *skeleton) {
+  const Forest *forest = source->forest;
+  uint32_t *caller = skeleton->caller = NEW_UNSET(task, uint32_t, forest->count);
+  uint32_t *target = skeleton->upward = memory_nones(task, forest->count);
+  if (!caller || !target) return false;
+  for (size_t row = 0; row < forest->count; row++)
+    caller[row] = forest->parent[row] == NONE ? NONE : source->filtered->kept[forest->parent[row]];
+
+  Reversal reversal = {0};
+  (source->pivots ? anchor_at_pivots : anchor_at_values)(task, source, &reversal.anchors, target);
+  if (task_tick(task, forest->count) &&
+      paths_index(task, caller, forest->frame, forest->count, &reversal.paths) &&
+      find_forks(task, &reversal) && create_branches(task, &reversal, skeleton))
+    for (size_t row = 0; row < forest->count; row++)
+      if (target[row] != NONE)
+        target[row] =
+            source->filtered->counts[row] ? reversal.forks[reversal.end[target[row]]].branch : NONE;
+  VECTOR_FREE(&reversal.anchors);
+  paths_free(&reversal.paths);
+  memory_free(reversal.forks);
+  memory_free(reversal.end);
+  return task_ok(task);
+}
