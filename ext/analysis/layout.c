@@ -101,7 +101,8 @@ static inline void place(Layout *layout, uint32_t index, uint32_t parent, int32_
 // Moves *x past a branch.
 static bool advance(const Layout *layout, int64_t *x, uint32_t index) {
   int64_t width = layout->branches[index].width;
-  if (!layout->source->width.reals) return task_add(layout->task, x, width);
+  if (!layout->source->width.reals)
+    return amounts_check(layout->task, __builtin_add_overflow(*x, width, x));
   double start = 0, step = 0;
   memcpy(&start, x, sizeof start);
   memcpy(&step, &width, sizeof step);

@@ -48,8 +48,10 @@ static inline void amount_set_bits(Amounts amounts, size_t at, int64_t bits) {
   memcpy((int64_t *)amounts_data(amounts) + at, &bits, sizeof bits);
 }
 
+#define OVERFLOW_MESSAGE "a sum overflows 64 bits"
+
 static inline bool amounts_check(Task *task, bool overflowed) {
-  return !overflowed || task_fail(task, "a sum overflows 64 bits");
+  return !overflowed || task_fail(task, OVERFLOW_MESSAGE);
 }
 
 // Adds each of `count` items to the item of `to` that `target` names, if any.

@@ -1,0 +1,172 @@
+#include "analysis/table_tree.h"
+#include "analysis/view_amounts.h"
+
+static void forget_merged(TreeFrames *frames, size_t column_count) {
+  for (size_t i = 0; frames->sums && i < column_count; i++) amounts_free(frames->sums[i]);
+  memory_free(frames->sums);
+  memory_free(frames->node);
+  trie_free(&frames->merged);
+  frames->sums = NULL;
+  frames->node = NULL;
+}
+
+void tree_frames_free(TreeFrames *frames, size_t column_count) {
+  forget_merged(frames, column_count);
+  VECTOR_FREE(&frames->columns);
+  VECTOR_FREE(&frames->first_row);
+  memory_free(frames->frame);
+  *frames = (TreeFrames){0};
+}
+
+// Splits the frames so far by one more column.
+static bool split_frames(Task *task, const TableTree *tree, uint32_t column, TreeFrames *frames) {
+  size_t code_limit = 0;
+  uint32_t *codes = column_encode(task, &tree->columns.items[column].column, &code_limit);
+  IntMap split = {0};
+  frames->first_row.count = 0;
+  for (uint32_t row = 0; row < tree->count && task_tick(task, 1); row++) {
+    uint32_t fresh = (uint32_t)split.count;
+    frames->frame[row] =
+        int_map_intern(task, &split, int_map_pair(frames->frame[row], codes[row]), fresh);
+    if (frames->frame[row] == fresh && !VECTOR_PUSH(task, &frames->first_row, row)) break;
+  }
+  int_map_free(&split);
+  memory_free(codes);
+  return task_ok(task) && VECTOR_PUSH(task, &frames->columns, column);
+}
+
+static bool frames_fit(const TreeFrames *frames, const Indices *grouping) {
+  if (frames->columns.count != grouping->count + 1) return false;
+  for (size_t i = 0; i < grouping->count; i++)
+    if (frames->columns.items[i + 1] != grouping->items[i]) return false;
+  return true;
+}
+
+// Leaves the frames of this grouping first in the tree's list.
+static bool find_frames(Task *task, TableTree *tree, const Indices *grouping) {
+  size_t at = 0;
+  while (at < KEPT_GROUPINGS - 1 && !frames_fit(&tree->groupings[at], grouping)) at++;
+  TreeFrames found = tree->groupings[at], *frames = tree->groupings;
+  memmove(frames + 1, frames, at * sizeof *frames);
+  *frames = found;
+  if (frames_fit(frames, grouping)) return true;
+  tree_frames_free(frames, tree->columns.count);
+  frames->frame = NEW(task, uint32_t, tree->count);
+  for (size_t i = 0; i <= grouping->count && task_ok(task); i++)
+    split_frames(task, tree, i ? grouping->items[i - 1] : TREE_NAME, frames);
+  if (!task_ok(task)) tree_frames_free(frames, tree->columns.count);
+  return task_ok(task);
+}
+
+static bool frame_matches(Task *task, const void *context, Pattern *pattern, uint32_t frame) {
+  const TableTree *tree = context;
+  const TreeFrames *frames = tree->groupings;
+  for (size_t i = 0; i < frames->columns.count; i++) {
+    const Column *column = &tree->columns.items[frames->columns.items[i]].column;
+    NumberText room;
+    if (pattern_matches(task, pattern,
+                        column_as_text(column, frames->first_row.items[frame], &room)))
+      return true;
+  }
+  return false;
+}
+
+static bool merge_rows(Task *task, const TableTree *tree, TreeFrames *frames) {
+  if (frames->node) return true;
+  uint32_t *node = frames->node = NEW_UNSET(task, uint32_t, tree->count);
+  frames->sums = NEW(task, Amounts, tree->columns.count);
+  for (size_t row = 0; row < tree->count && task_tick(task, 1); row++) {
+    uint32_t parent = tree->parent[row];
+    node[row] =
+        trie_child(task, &frames->merged, parent == NONE ? NONE : node[parent], frames->frame[row]);
+  }
+  trie_seal(&frames->merged);
+  return task_ok(task);
+}
+
+// Replaces the rows and their values with the merged ones, which are kept for later views.
+static bool use_merged(Task *task, TableTree *tree, const Indices *columns, Forest *forest,
+                       Amounts *values) {
+  TreeFrames *frames = tree->groupings;
+  merge_rows(task, tree, frames);
+  for (size_t i = 0; i < columns->count && task_ok(task); i++) {
+    Amounts *sums = &frames->sums[columns->items[i]];
+    if (!amounts_data(*sums)) {
+      *sums = amounts_zeroed_like(task, values[i], frames->merged.count);
+      if (task_ok(task)) amounts_scatter(task, *sums, values[i], frames->node, tree->count);
+    }
+    values[i] = *sums;
+  }
+  if (!task_ok(task)) forget_merged(frames, tree->columns.count);
+  forest->count = frames->merged.count;
+  forest->parent = frames->merged.parent;
+  forest->frame = frames->merged.key;
+  forest->is_merged = true;
+  return task_ok(task);
+}
+
+static bool build_view(Task *task, TableTree *tree, const TreeQuery *query, Amounts *values,
+                       View *view) {
+  uint32_t overflowing = NONE;
+  for (size_t i = query->values.count; i-- > 0;) {
+    uint32_t column = query->values.items[i];
+    if (!table_tree_prepare_amounts(task, tree, column)) return false;
+    values[i] = tree->columns.items[column].amounts;
+    if (tree->columns.items[column].overflow_row != NONE) overflowing = column;
+  }
+  const TreeFrames *frames = tree->groupings;
+  Forest forest = {tree->count,   tree->parent, frames->frame, false, frames->first_row.count,
+                   frame_matches, tree};
+  ViewSpec spec = query->view;
+  spec.wants_trace = query->aggregates.count > 0;
+  // Aggregates read single rows, bottom-up ties go by the first row that has a value, and a sum
+  // that overflows may be one that the filters leave out.
+  bool needs_rows = spec.wants_trace || spec.kind == VIEW_BOTTOM_UP || overflowing != NONE;
+  if (!needs_rows && !use_merged(task, tree, &query->values, &forest, values)) return false;
+  if (view_build(task, &forest, values, query->values.count, query->filters, &spec, view))
+    return true;
+  if (overflowing == NONE || strcmp(task->message, OVERFLOW_MESSAGE) != 0) return false;
+  return table_tree_locate(task, tree, overflowing, tree->columns.items[overflowing].overflow_row);
+}
+
+static bool build_aggregates(Task *task, const TableTree *tree, const TreeQuery *query,
+                             TreeAnswer *answer) {
+  answer->aggregates = NEW(task, Column, query->aggregates.count);
+  if (!answer->aggregates) return false;
+  answer->aggregate_count = query->aggregates.count;
+  Members members;
+  members_find(task, &answer->view, tree->parent, tree->count, &members);
+  for (size_t i = 0; i < query->aggregates.count && task_ok(task); i++) {
+    TreeAggregate aggregate = query->aggregates.items[i];
+    if (aggregate.mode == AGGREGATE_SUM &&
+        !table_tree_require_numbers(task, tree, aggregate.column))
+      break;
+    uint32_t row = NONE;
+    if (!aggregate_column(task, &members, &tree->columns.items[aggregate.column].column,
+                          aggregate.mode, &answer->aggregates[i], &row))
+      table_tree_locate(task, tree, aggregate.column, row);
+  }
+  members_free(&members);
+  return task_ok(task);
+}
+
+bool table_tree_view(Task *task, TableTree *tree, const TreeQuery *query, TreeAnswer *answer) {
+  *answer = (TreeAnswer){0};
+  View *view = &answer->view;
+  Amounts *values = NEW(task, Amounts, query->values.count);
+  bool built = values && find_frames(task, tree, &query->grouping) &&
+               build_view(task, tree, query, values, view);
+  memory_free(values);
+  if (!built) return false;
+  const uint32_t *first_row = tree->groupings[0].first_row.items;
+  for (size_t node = 0; node < view->count; node++)
+    view->frame[node] = first_row[view->frame[node]];
+  return !query->aggregates.count || build_aggregates(task, tree, query, answer);
+}
+
+void tree_answer_free(TreeAnswer *answer) {
+  view_free(&answer->view);
+  for (size_t i = 0; i < answer->aggregate_count; i++) column_free(&answer->aggregates[i]);
+  memory_free(answer->aggregates);
+  *answer = (TreeAnswer){0};
+}

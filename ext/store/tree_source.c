@@ -1,0 +1,138 @@
+#include "store/tree_source.h"
+
+static const char *const REQUIRED_COLUMNS[TREE_FURTHER] = {"id", "parent_id", "name", "value"};
+
+static bool is_required(const char *name) {
+  for (size_t i = 0; i < TREE_FURTHER; i++)
+    if (sqlite3_stricmp(name, REQUIRED_COLUMNS[i]) == 0) return true;
+  return false;
+}
+
+static bool check_required_columns(Call *call, sqlite3_stmt *rows) {
+  for (size_t i = 0; i < TREE_FURTHER; i++) {
+    bool found = false;
+    for (int column = 0; column < sqlite3_column_count(rows); column++) {
+      const char *name = sqlite3_column_name(rows, column);
+      if (!name) return task_out_of_memory(&call->task);
+      found = found || sqlite3_stricmp(name, REQUIRED_COLUMNS[i]) == 0;
+    }
+    if (!found)
+      return task_fail(&call->task,
+                       "the source has no column '%s'; it needs id, parent_id, name and value",
+                       REQUIRED_COLUMNS[i]);
+  }
+  return true;
+}
+
+// By SQLite's rules of affinity.
+static bool is_declared_as_text(const char *type) {
+  static const char *const marks[] = {"%CHAR%", "%CLOB%", "%TEXT%"};
+  for (size_t i = 0; type && i < COUNT_OF(marks); i++)
+    if (sqlite3_strlike(marks[i], type, 0) == 0) return sqlite3_strlike("%INT%", type, 0) != 0;
+  return false;
+}
+
+// A column is numeric unless it is declared as text, or its first value is no number.
+static bool is_numeric(Call *call, const char *schema, const char *table, const char *name,
+                       const char *declared_type) {
+  return !is_declared_as_text(declared_type) &&
+         call_integer(call, true,
+                      "SELECT typeof(s.\"%w\") IN ('integer', 'real') FROM \"%w\".\"%w_source\" AS "
+                      "s WHERE s.\"%w\" NOT NULL LIMIT 1",
+                      name, schema, table, name);
+}
+
+static bool save_columns(Call *call, const char *schema, const char *table, sqlite3_stmt *rows) {
+  sqlite3_str *list = sqlite3_str_new(call->db);
+  for (size_t i = 0; i < TREE_FURTHER; i++)
+    sqlite3_str_appendf(list, "%s(%Q, %d)", i ? ", " : "", REQUIRED_COLUMNS[i], i != TREE_NAME);
+  for (int column = 0; column < sqlite3_column_count(rows); column++) {
+    const char *name = sqlite3_column_name(rows, column);
+    if (!is_required(name))
+      sqlite3_str_appendf(
+          list, ", (%Q, %d)", name,
+          is_numeric(call, schema, table, name, sqlite3_column_decltype(rows, column)));
+  }
+  if (sqlite3_str_errcode(list)) task_out_of_memory(&call->task);
+  call_execute(call, "CREATE VIEW \"%w\".\"%w_columns\"(name, is_numeric) AS VALUES %s", schema,
+               table, sqlite3_str_value(list));
+  sqlite3_free(sqlite3_str_finish(list));
+  return task_ok(&call->task);
+}
+
+bool tree_source_create(Call *call, const char *schema, const char *table, const char *from) {
+  call_execute(call, "CREATE VIEW \"%w\".\"%w_source\" AS SELECT * FROM %s", schema, table, from);
+  sqlite3_stmt *rows = call_prepare(call, "SELECT * FROM \"%w\".\"%w_source\"", schema, table);
+  if (rows && check_required_columns(call, rows)) save_columns(call, schema, table, rows);
+  sqlite3_finalize(rows);
+  const char *message = call->task.message;
+  if (strcmp(schema, "temp") != 0 &&
+      (strstr(message, "no such table") || strstr(message, "cannot reference")))
+    task_explain(&call->task,
+                 "; to read a temporary table or another database, create the table as temp.%.100s",
+                 table);
+  return task_ok(&call->task);
+}
+
+static const char *keep(Task *task, TreeSource *source, Text text) {
+  return pool_string(&source->strings, pool_intern(task, &source->strings, text));
+}
+
+static bool add_column(Task *task, TreeSource *source, Text name, bool numeric) {
+  return VECTOR_PUSH(task, &source->columns, (SourceColumn){keep(task, source, name), numeric});
+}
+
+// A table whose views were dropped must still open, or it could never be dropped itself.
+bool tree_source_open(Call *call, const char *schema, const char *table, TreeSource *source) {
+  Task *task = &call->task;
+  *source = (TreeSource){0};
+  source->schema = keep(task, source, text_of(schema));
+  source->table = keep(task, source, text_of(table));
+  for (size_t i = 0; i < TREE_FURTHER; i++)
+    add_column(task, source, text_of(REQUIRED_COLUMNS[i]), false);
+  if (!call_integer(call, 0,
+                    "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = '%q_columns' COLLATE NOCASE",
+                    schema, table))
+    return task_ok(task);
+  sqlite3_stmt *list =
+      call_prepare(call, "SELECT name, is_numeric FROM \"%w\".\"%w_columns\" LIMIT %d OFFSET %d",
+                   schema, table, sqlite3_limit(call->db, SQLITE_LIMIT_COLUMN, -1), TREE_FURTHER);
+  while (call_step(call, list))
+    add_column(task, source, column_text(task, list, 0), sqlite3_column_int(list, 1));
+  sqlite3_finalize(list);
+  return task_ok(task);
+}
+
+void tree_source_close(TreeSource *source) {
+  VECTOR_FREE(&source->columns);
+  pool_free(&source->strings);
+}
+
+// ALTER TABLE does not rename views, so this makes a copy.
+static bool copy_view(Call *call, const TreeSource *source, const char *table, const char *suffix) {
+  char *head = call_format(call, "CREATE VIEW \"%w%s\"", source->table, suffix);
+  sqlite3_stmt *saved =
+      call_prepare(call, "SELECT sql FROM \"%w\".sqlite_schema WHERE name = '%q%s'", source->schema,
+                   source->table, suffix);
+  Text sql = call_step(call, saved) ? column_text(&call->task, saved, 0) : (Text){0};
+  if (!text_starts_with(sql, text_of(head)))
+    task_fail(&call->task, "the view %.100s%s was dropped or replaced", source->table, suffix);
+  char *body = task_ok(&call->task) ? call_format(call, "%s", sql.data + strlen(head)) : NULL;
+  sqlite3_finalize(saved);
+  call_execute(call, "CREATE VIEW \"%w\".\"%w%s\"%s", source->schema, table, suffix, body);
+  sqlite3_free(head);
+  sqlite3_free(body);
+  return task_ok(&call->task);
+}
+
+bool tree_source_rename(Call *call, const TreeSource *source, const char *table) {
+  return copy_view(call, source, table, "_source") && copy_view(call, source, table, "_columns") &&
+         tree_source_drop(call, source);
+}
+
+bool tree_source_drop(Call *call, const TreeSource *source) {
+  return call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_source\"", source->schema,
+                      source->table) &&
+         call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_columns\"", source->schema,
+                      source->table);
+}
