@@ -1,0 +1,128 @@
+#include "formats/perf_data/events.h"
+
+#include <inttypes.h>
+
+// Where perf_event_attr has its fields, in words. Old, short attributes read as zeros.
+enum {
+  ATTR_CONFIG = 1,
+  ATTR_PERIOD,
+  ATTR_SAMPLE_TYPE,
+  ATTR_READ_FORMAT,
+  ATTR_FLAGS,
+  ATTR_BRANCH_SAMPLE_TYPE = 9,
+  ATTR_USER_REGISTERS,
+};
+
+enum {
+  FLAG_INHERIT = 1 << 1,
+  FLAG_EXCLUDE_USER = 1 << 4,
+  FLAG_EXCLUDE_KERNEL = 1 << 5,
+  FLAG_FREQUENCY = 1 << 10,
+  FLAG_SAMPLE_ID_ALL = 1 << 18,
+};
+
+enum { TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_TRACEPOINT, TYPE_RAW = 4 };
+
+static const char *const HARDWARE_NAMES[] = {"cycles",
+                                             "instructions",
+                                             "cache-references",
+                                             "cache-misses",
+                                             "branches",
+                                             "branch-misses",
+                                             "bus-cycles",
+                                             "stalled-cycles-frontend",
+                                             "stalled-cycles-backend",
+                                             "ref-cycles"};
+static const char *const SOFTWARE_NAMES[] = {
+    "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+    "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
+
+bool events_add(Events *events, Text attr, Text ids) {
+  Task *task = events->builder->task;
+  uint64_t flags = word_at(attr, ATTR_FLAGS);
+  Event event = {.type = (uint32_t)word_at(attr, 0),
+                 .config = word_at(attr, ATTR_CONFIG),
+                 .sample_type = word_at(attr, ATTR_SAMPLE_TYPE),
+                 .read_format = word_at(attr, ATTR_READ_FORMAT),
+                 .branch_sample_type = word_at(attr, ATTR_BRANCH_SAMPLE_TYPE),
+                 .user_register_mask = word_at(attr, ATTR_USER_REGISTERS),
+                 .fixed_period = flags & FLAG_FREQUENCY ? 0 : word_at(attr, ATTR_PERIOD),
+                 .is_inherited = flags & FLAG_INHERIT,
+                 .excludes_user = flags & FLAG_EXCLUDE_USER,
+                 .excludes_kernel = flags & FLAG_EXCLUDE_KERNEL,
+                 .marks_all_records = flags & FLAG_SAMPLE_ID_ALL};
+  if (!VECTOR_PUSH(task, &events->list, event)) return false;
+  for (size_t i = 0; i < ids.size / 8 && task_tick(task, 1); i++)
+    events_add_id(events, events->list.count - 1, word_at(ids, i));
+  return task_ok(task);
+}
+
+bool events_add_id(Events *events, uint64_t event, uint64_t id) {
+  return event >= events->list.count ||
+         int_map_set(events->builder->task, &events->by_id, id, (uint32_t)event);
+}
+
+void events_name_config(Events *events, uint64_t type, uint64_t config, Text name) {
+  for (size_t i = 0; i < events->list.count && task_tick(events->builder->task, 1); i++) {
+    Event *event = &events->list.items[i];
+    if (!event->name && name.size && event->type == type && event->config == config)
+      event->name = builder_string(events->builder, name);
+  }
+}
+
+void event_append_name(const Events *events, const Event *event, Buffer *out) {
+  if (event->name) {
+    buffer_append(out, profile_text(events->builder->profile, event->name));
+    return;
+  }
+  if (event->type == TYPE_HARDWARE && event->config < COUNT_OF(HARDWARE_NAMES))
+    buffer_append_string(out, HARDWARE_NAMES[event->config]);
+  else if (event->type == TYPE_SOFTWARE && event->config < COUNT_OF(SOFTWARE_NAMES))
+    buffer_append_string(out, SOFTWARE_NAMES[event->config]);
+  else if (event->type == TYPE_TRACEPOINT)
+    buffer_printf(out, "tracepoint-%" PRIu64, event->config);
+  else if (event->type == TYPE_RAW)
+    buffer_printf(out, "r%" PRIx64, event->config);
+  else
+    buffer_printf(out, "event-%" PRIu32 "-0x%" PRIx64, event->type, event->config);
+  if (event->excludes_kernel != event->excludes_user)
+    buffer_append_string(out, event->excludes_kernel ? ":u" : ":k");
+}
+
+// The word that follows these fields in a sample; in another record, the word before them at its
+// end. Each of the fields is one word.
+static uint64_t word_beside(const Record *record, uint64_t fields) {
+  size_t count = (size_t)__builtin_popcountll(fields);
+  if (record->type == RECORD_SAMPLE) return word_at(record->body, count);
+  size_t size = (count + 1) * 8;
+  return size <= record->body.size ? word_at(text_from(record->body, record->body.size - size), 0)
+                                   : 0;
+}
+
+uint32_t events_owner(const Events *events, const Record *record) {
+  if (events->list.count <= 1) return events->list.count ? 0 : NONE;
+  // All events keep the id in the same place.
+  uint64_t layout = events->list.items[0].sample_type;
+  if (!(layout & (SAMPLE_IDENTIFIER | SAMPLE_ID))) return 0;
+  uint64_t between = record->type == RECORD_SAMPLE
+                         ? SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR
+                         : SAMPLE_STREAM_ID | SAMPLE_CPU;
+  uint64_t id = word_beside(record, layout & SAMPLE_IDENTIFIER ? 0 : layout & between);
+  uint32_t event = int_map_get(&events->by_id, id);
+  // Records that the recorder made up have no id.
+  return event == NONE && (!id || record->type != RECORD_SAMPLE) ? 0 : event;
+}
+
+uint64_t events_record_time(const Events *events, const Record *record) {
+  uint32_t owner = events_owner(events, record);
+  if (owner == NONE || !events->list.items[0].marks_all_records) return 0;
+  uint64_t layout = events->list.items[owner].sample_type;
+  uint64_t between = record->type == RECORD_SAMPLE ? SAMPLE_IP | SAMPLE_TID
+                                                   : SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU;
+  return layout & SAMPLE_TIME ? word_beside(record, layout & (between | SAMPLE_IDENTIFIER)) : 0;
+}
+
+void events_free(Events *events) {
+  VECTOR_FREE(&events->list);
+  int_map_free(&events->by_id);
+}

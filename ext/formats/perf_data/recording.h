@@ -1,0 +1,43 @@
+// A recording being read. perf_data.c walks the file, records.c its records and features.c the
+// sections about them; symbolize.c names the frames at the end, when the build ids are known.
+#pragma once
+
+#include "base/inflaters.h"
+#include "formats/perf_data/record_queue.h"
+#include "formats/perf_data/samples.h"
+
+enum { FEATURE_COUNT = 256, FEATURE_DIRECTORY = 24, FEATURE_HIPERF_STACKS = 197 };
+
+typedef struct {
+  Task *task;
+  Builder *builder;
+  Events events;
+  Libraries libraries;
+  History history;
+  Stacks stacks;
+  Samples samples;
+  RecordQueue queue;
+
+  Inflater *inflater; // one stream runs through all compressed records
+  Buffer inflated;    // what is left of it: the start of a record
+  uint64_t packed_bytes, inflated_bytes;
+  Buffer joined; // the pieces of one of simpleperf's long records
+
+  // perf may count the same lost samples twice: as the kernel tells of them, and at the end.
+  int64_t lost_as_told, lost_at_end, lost_by_hardware;
+  bool has_hardware_trace, is_cut_off;
+} Recording;
+
+// Reads records from the input's offset up to `end`, or for UINT64_MAX to the end of the input.
+bool records_read(Recording *recording, Input *input, uint64_t end);
+// The queue's handler.
+bool records_apply(void *recording, const Record *record);
+
+bool feature_is_used(uint64_t feature);
+bool feature_read(Recording *recording, uint64_t feature, Text bytes);
+// One entry of the table of build ids, which a pipe has as a record.
+bool feature_read_build_id(Recording *recording, const Record *record);
+
+// The symbols that simpleperf and hiperf save in their recordings. False if they are damaged.
+bool simpleperf_read_files(Libraries *libraries, Text bytes, bool is_protobuf);
+bool hiperf_read_files(Libraries *libraries, Text bytes);

@@ -1,0 +1,204 @@
+#include "formats/perf_data/stacks.h"
+
+// Marks in a call chain, which say whose addresses follow.
+#define CONTEXT(number) ((uint64_t)0 - (number))
+#define LOWEST_CONTEXT CONTEXT(4095)
+#define CONTEXT_USER_DEFERRED CONTEXT(640)
+
+// A node of hiperf's: an address, its caller's index, and whether it is the kernel's.
+enum { SHARED_ADDRESS_BITS = 40, SHARED_INDEX_BITS = 23, MOST_SHARED_DEPTH = 8192 };
+
+static Task *task_of(const Stacks *stacks) { return stacks->history->libraries->builder->task; }
+
+static CpuMode mode_of_context(uint64_t mark) {
+  switch (mark) {
+  case CONTEXT(32): return MODE_HYPERVISOR;
+  case CONTEXT(128): return MODE_KERNEL;
+  case CONTEXT(512): return MODE_USER;
+  case CONTEXT(2048):
+  case CONTEXT(2176): return MODE_GUEST_KERNEL;
+  case CONTEXT(2560): return MODE_GUEST_USER;
+  default: return MODE_UNKNOWN;
+  }
+}
+
+bool perf_stacks_read_words(Stacks *stacks, Text words, CpuMode mode) {
+  Chain *chain = &stacks->chain;
+  size_t count = words.size / 8;
+  if (!VECTOR_RESERVE(task_of(stacks), chain, chain->count + count)) return false;
+  bool is_return = false;
+  for (size_t i = 0; i < count; i++) {
+    uint64_t word = word_at(words, i);
+    if (word < LOWEST_CONTEXT) {
+      chain->items[chain->count++] = (Link){word, (uint8_t)mode, is_return};
+      is_return = true;
+      continue;
+    }
+    if (word == CONTEXT_USER_DEFERRED) stacks->deferred_cookie = word_at(words, i + 1);
+    CpuMode next = mode_of_context(word);
+    // What follows is a cookie, or the garbage that a broken frame pointer led to.
+    if (next == MODE_UNKNOWN) break;
+    is_return = is_return && next == mode;
+    mode = next;
+  }
+  return task_tick(task_of(stacks), count);
+}
+
+bool perf_stacks_add_shared_node(Stacks *stacks, uint32_t pid, uint32_t index, uint64_t node) {
+  Task *task = task_of(stacks);
+  return VECTOR_PUSH(task, &stacks->shared_nodes, node) &&
+         int_map_set(task, &stacks->shared_node_by_index, int_map_pair(pid, index),
+                     (uint32_t)stacks->shared_nodes.count - 1);
+}
+
+// The call chain that a sample names by its innermost node and its length.
+static Text shared_words(Stacks *stacks, const Sample *sample) {
+  const uint64_t index_mask = ((uint64_t)1 << SHARED_INDEX_BITS) - 1;
+  const uint64_t address_mask = ((uint64_t)1 << SHARED_ADDRESS_BITS) - 1;
+  uint64_t id = word_at(sample->unread, 0), index = id & index_mask;
+  stacks->shared_words =
+      (Buffer){task_of(stacks), stacks->shared_words.data, 0, stacks->shared_words.capacity};
+  for (uint64_t i = 0; index && i < id >> SHARED_INDEX_BITS && i < MOST_SHARED_DEPTH; i++) {
+    uint32_t at = int_map_get(&stacks->shared_node_by_index,
+                              int_map_pair((uint32_t)sample->pid, (uint32_t)index));
+    if (at == NONE) break;
+    uint64_t node = stacks->shared_nodes.items[at];
+    uint64_t word = htole64(node >> 63 ? node | ~address_mask : node & address_mask);
+    buffer_append(&stacks->shared_words, BYTES_OF(word));
+    index = node >> SHARED_ADDRESS_BITS & index_mask;
+  }
+  return buffer_text(&stacks->shared_words);
+}
+
+// The processor's own record of calls stands in for the user part of the chain.
+static bool read_calls(Stacks *stacks, const Sample *sample, size_t first_user) {
+  Chain *chain = &stacks->chain;
+  size_t count = sample->calls.size / 8 / BRANCH_WORDS;
+  if (!VECTOR_RESERVE(task_of(stacks), chain, first_user + 1 + count)) return false;
+  if (first_user == chain->count)
+    chain->items[first_user] = (Link){
+        sample->mode == MODE_USER ? sample->ip : word_at(sample->calls, 1), MODE_USER, false};
+  chain->count = first_user + 1;
+  for (size_t i = 0; i < count; i++)
+    chain->items[chain->count++] =
+        (Link){word_at(sample->calls, i * BRANCH_WORDS), MODE_USER, false};
+  return true;
+}
+
+static bool add_link_register(Stacks *stacks, const Sample *sample, AddressSpace space, size_t at) {
+  Chain *chain = &stacks->chain;
+  uint64_t caller =
+      unwind_link_register(&stacks->unwinder, sample, space, chain->items[at].address);
+  if (!caller || (at + 1 < chain->count && chain->items[at + 1].address == caller)) return true;
+  if (!VECTOR_RESERVE(task_of(stacks), chain, chain->count + 1)) return false;
+  memmove(&chain->items[at + 2], &chain->items[at + 1], (chain->count++ - at - 1) * sizeof(Link));
+  chain->items[at + 1] = (Link){caller, MODE_USER, true};
+  return true;
+}
+
+bool perf_stacks_read_sample(Stacks *stacks, const Sample *sample, const LiveProcess *process) {
+  Chain *chain = &stacks->chain;
+  chain->count = 0;
+  stacks->deferred_cookie = 0;
+  bool is_shared =
+      stacks->shared_nodes.count && !sample->callchain.size && sample->unread.size == 8;
+  Text words = is_shared ? shared_words(stacks, sample) : sample->callchain;
+  if (!perf_stacks_read_words(stacks, words, sample->mode)) return false;
+  Link own = {sample->ip, (uint8_t)sample->mode, false};
+  if (!chain->count && sample->has_ip && sample->mode != MODE_USER &&
+      !VECTOR_PUSH(task_of(stacks), chain, own))
+    return false;
+
+  size_t first_user = 0;
+  while (first_user < chain->count && chain->items[first_user].mode != MODE_USER) first_user++;
+  bool has_user_part = first_user < chain->count;
+  if (sample->calls.size)
+    read_calls(stacks, sample, first_user);
+  else if (sample->registers.size && sample->stack.size && !has_user_part)
+    unwind_stack(&stacks->unwinder, sample, process->space, chain);
+  else if (sample->registers.size && !sample->stack.size && has_user_part && words.size)
+    add_link_register(stacks, sample, process->space, first_user);
+  if (!chain->count && sample->has_ip && !VECTOR_PUSH(task_of(stacks), chain, own)) return false;
+  return task_ok(task_of(stacks));
+}
+
+static uint32_t library_outside_mappings(Stacks *stacks, CpuMode mode) {
+  Libraries *libraries = stacks->history->libraries;
+  LibraryKey key = {.kind = LIBRARY_UNMAPPED};
+  if (mode == MODE_KERNEL && !stacks->history->kernel.root)
+    key = (LibraryKey){.kind = LIBRARY_KERNEL,
+                       .path = builder_string(libraries->builder, TEXT(KERNEL_NAME))};
+  if (mode >= MODE_HYPERVISOR)
+    key = (LibraryKey){.kind = LIBRARY_OTHER,
+                       .path = builder_string(libraries->builder, mode == MODE_HYPERVISOR
+                                                                      ? TEXT("[hypervisor]")
+                                                                      : TEXT("[guest]"))};
+  return libraries_intern(libraries, key);
+}
+
+static Extent find_extent(const History *history, const LiveProcess *process, Link link) {
+  if (link.mode >= MODE_HYPERVISOR) return (Extent){link.address, link.address, NONE};
+  AddressSpace space = link.mode == MODE_KERNEL ? history->kernel : process->space;
+  Extent extent = address_space_find(&history->spaces, space, link.address);
+  if (extent.region != NONE || link.mode == MODE_KERNEL) return extent;
+  uint32_t former = address_space_find(&history->spaces, process->before_exec, link.address).region;
+  return (Extent){link.address, link.address, former};
+}
+
+static bool links_equal(Link a, Link b) {
+  return a.address == b.address && a.mode == b.mode && a.is_return == b.is_return;
+}
+
+// How many of the outer frames the chain shares with the recent stack.
+static size_t shared_depth(const Stacks *stacks, const RecentStack *recent,
+                           const LiveProcess *process) {
+  if (recent->version != stacks->history->version || recent->root != process->space.root ||
+      recent->root_before_exec != process->before_exec.root)
+    return 0;
+  const Chain *now = &stacks->chain, *before = &recent->chain;
+  size_t depth = 0;
+  while (depth < now->count && depth < before->count &&
+         links_equal(now->items[now->count - 1 - depth], before->items[before->count - 1 - depth]))
+    depth++;
+  return depth;
+}
+
+uint32_t perf_stacks_callsite(Stacks *stacks, const LiveProcess *process, int64_t tid) {
+  History *history = stacks->history;
+  Builder *builder = history->libraries->builder;
+  RecentStack *recent = &stacks->recent[(uint64_t)tid % RECENT_STACKS];
+  Chain chain = stacks->chain;
+  if (!chain.count || !VECTOR_RESERVE(builder->task, &recent->callsites, chain.count)) return NONE;
+  size_t depth = shared_depth(stacks, recent, process);
+  uint32_t callsite = depth ? recent->callsites.items[depth - 1] : NONE;
+  Extent extent = {.first = 1, .last = 0};
+  for (uint8_t mode = MODE_UNKNOWN; depth < chain.count; depth++) {
+    Link link = chain.items[chain.count - 1 - depth];
+    if (link.mode != mode || link.address < extent.first || link.address > extent.last)
+      extent = find_extent(history, process, link);
+    mode = link.mode;
+    Region region = extent.region != NONE
+                        ? history->regions.items[extent.region]
+                        : (Region){.library = library_outside_mappings(stacks, mode)};
+    if (region.library == NONE) return NONE;
+    uint32_t frame = libraries_frame(history->libraries, region.library, link.address - region.bias,
+                                     link.is_return);
+    recent->callsites.items[depth] = callsite = builder_callsite(builder, callsite, frame);
+  }
+  stacks->chain = recent->chain;
+  *recent = (RecentStack){history->version, process->space.root, process->before_exec.root, chain,
+                          recent->callsites};
+  return callsite;
+}
+
+void perf_stacks_free(Stacks *stacks) {
+  unwinder_free(&stacks->unwinder);
+  for (size_t i = 0; i < RECENT_STACKS; i++) {
+    VECTOR_FREE(&stacks->recent[i].chain);
+    VECTOR_FREE(&stacks->recent[i].callsites);
+  }
+  int_map_free(&stacks->shared_node_by_index);
+  VECTOR_FREE(&stacks->shared_nodes);
+  buffer_free(&stacks->shared_words);
+  VECTOR_FREE(&stacks->chain);
+}

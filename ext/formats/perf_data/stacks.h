@@ -1,0 +1,40 @@
+// From a sample's call chain to the profile's callsite.
+#pragma once
+
+#include "formats/perf_data/unwind.h"
+
+// The last stack of a thread, whose outer part the next one most often shares.
+typedef struct {
+  uint64_t version; // of the history
+  uint32_t root, root_before_exec;
+  Chain chain;
+  Indices callsites; // outermost first
+} RecentStack;
+
+enum { RECENT_STACKS = 61 };
+
+// Start with `{.history = history, .unwinder.history = history}`.
+typedef struct {
+  History *history;
+  Unwinder unwinder;
+  RecentStack recent[RECENT_STACKS];
+
+  // hiperf's stacks, kept apart from its samples. Its nodes are found by pid and index.
+  IntMap shared_node_by_index;
+  VECTOR(uint64_t) shared_nodes;
+  Buffer shared_words;
+
+  Chain chain;              // the one being read
+  uint64_t deferred_cookie; // not 0 if its user part is to come in a later record
+} Stacks;
+
+bool perf_stacks_add_shared_node(Stacks *stacks, uint32_t pid, uint32_t index, uint64_t node);
+
+// Replaces stacks->chain with the sample's.
+bool perf_stacks_read_sample(Stacks *stacks, const Sample *sample, const LiveProcess *process);
+// Adds callers to stacks->chain from an array of addresses and marks, which starts in this mode.
+bool perf_stacks_read_words(Stacks *stacks, Text words, CpuMode mode);
+
+// The callsite of stacks->chain, which is used up. NONE for an empty one.
+uint32_t perf_stacks_callsite(Stacks *stacks, const LiveProcess *process, int64_t tid);
+void perf_stacks_free(Stacks *stacks);
