@@ -105,6 +105,27 @@ static bool use_merged(Task *task, TableTree *tree, const Indices *columns, Fore
   return task_ok(task);
 }
 
+// The merged rows that have a value, in order of the first row that gives them one.
+static bool list_valued(Task *task, const TableTree *tree, const Indices *columns,
+                        Indices *valued) {
+  const TreeFrames *frames = tree->groupings;
+  bool *has_value = NEW(task, bool, tree->count),
+       *is_listed = NEW(task, bool, frames->merged.count);
+  for (size_t i = 0; i < columns->count && task_tick(task, tree->count); i++) {
+    Amounts values = tree->columns.items[columns->items[i]].amounts;
+    for (size_t row = 0; row < tree->count; row++) has_value[row] |= amount_bits(values, row) != 0;
+  }
+  if (task_ok(task) && VECTOR_RESERVE(task, valued, frames->merged.count))
+    for (size_t row = 0; row < tree->count; row++) {
+      if (!has_value[row] || is_listed[frames->node[row]]) continue;
+      is_listed[frames->node[row]] = true;
+      valued->items[valued->count++] = frames->node[row];
+    }
+  memory_free(has_value);
+  memory_free(is_listed);
+  return task_ok(task);
+}
+
 static bool build_view(Task *task, TableTree *tree, const TreeQuery *query, Amounts *values,
                        View *view) {
   uint32_t overflowing = NONE;
@@ -115,18 +136,29 @@ static bool build_view(Task *task, TableTree *tree, const TreeQuery *query, Amou
     if (tree->columns.items[column].overflow_row != NONE) overflowing = column;
   }
   const TreeFrames *frames = tree->groupings;
-  Forest forest = {tree->count,   tree->parent, frames->frame, false, frames->first_row.count,
-                   frame_matches, tree};
+  Forest forest = {.count = tree->count,
+                   .parent = tree->parent,
+                   .frame = frames->frame,
+                   .frame_count = frames->first_row.count,
+                   .frame_matches = frame_matches,
+                   .frames = tree};
   ViewSpec spec = query->view;
   spec.wants_trace = query->aggregates.count > 0;
-  // Aggregates read single rows, bottom-up ties go by the first row that has a value, and a sum
-  // that overflows may be one that the filters leave out.
-  bool needs_rows = spec.wants_trace || spec.kind == VIEW_BOTTOM_UP || overflowing != NONE;
-  if (!needs_rows && !use_merged(task, tree, &query->values, &forest, values)) return false;
-  if (view_build(task, &forest, values, query->values.count, query->filters, &spec, view))
-    return true;
-  if (overflowing == NONE || strcmp(task->message, OVERFLOW_MESSAGE) != 0) return false;
-  return table_tree_locate(task, tree, overflowing, tree->columns.items[overflowing].overflow_row);
+  // Merged rows will not do for aggregates, for the order of bottom-up ties once values have moved
+  // to other rows, or if a sum overflows that the filters might leave out.
+  bool is_bottom_up = spec.kind == VIEW_BOTTOM_UP;
+  bool needs_rows =
+      spec.wants_trace || (is_bottom_up && query->filters->hide_frame.count) || overflowing != NONE;
+  Indices valued = {0};
+  if (!needs_rows && use_merged(task, tree, &query->values, &forest, values) && is_bottom_up &&
+      list_valued(task, tree, &query->values, &valued))
+    forest.valued_rows = &valued;
+  if (task_ok(task))
+    view_build(task, &forest, values, query->values.count, query->filters, &spec, view);
+  VECTOR_FREE(&valued);
+  if (overflowing != NONE && strcmp(task->message, OVERFLOW_MESSAGE) == 0)
+    table_tree_locate(task, tree, overflowing, tree->columns.items[overflowing].overflow_row);
+  return task_ok(task);
 }
 
 static bool build_aggregates(Task *task, const TableTree *tree, const TreeQuery *query,

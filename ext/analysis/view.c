@@ -160,6 +160,14 @@ static bool trace_rows(Build *build, const uint32_t *branch_of, View *view) {
   return task_tick(build->task, build->forest->count);
 }
 
+// The layout can then reuse the memory, which is much faster than getting more.
+static void forget_rows(Build *build) {
+  filtered_free(&build->filtered);
+  memory_free(build->skeleton.downward);
+  memory_free(build->skeleton.upward);
+  build->skeleton.downward = build->skeleton.upward = NULL;
+}
+
 static bool run(Build *build, const Filters *filters, const ViewSpec *spec, View *view) {
   Task *task = build->task;
   if (!filter_forest(task, build->forest, filters, &build->filtered) ||
@@ -167,6 +175,7 @@ static bool run(Build *build, const Filters *filters, const ViewSpec *spec, View
     return false;
   for (size_t i = 0; i < build->count; i++)
     if (!sum_column(build, build->values[i], &build->sums[i])) return false;
+  if (!spec->wants_trace) forget_rows(build);
   LayoutSource source = {build->forest,
                          &build->skeleton,
                          build->sums[build->width].cumulative,

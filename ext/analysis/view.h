@@ -13,6 +13,9 @@ typedef struct {
   // Asked at most once for each pattern and frame.
   bool (*frame_matches)(Task *task, const void *frames, Pattern *pattern, uint32_t frame);
   const void *frames;
+  // Optional, and only without hide_frame: every row that has a value, in the order in which a
+  // bottom-up view is to meet them. For rows that stand for several, merged.
+  const Indices *valued_rows;
 } Forest;
 
 typedef struct {

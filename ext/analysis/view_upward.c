@@ -12,13 +12,13 @@ typedef struct {
 } Fork;
 
 typedef struct {
-  Indices anchors; // the rows that start a path, ascending
+  Indices anchors; // the rows that start a path, in order of creation
   Paths paths;
   Fork *forks;   // the first is at depth 0, before every path
   uint32_t *end; // by anchor: the fork where its path ends
 } Reversal;
 
-// Both of these leave in anchor_of[row] the anchor whose path carries the row's values.
+// Each of these leave in anchor_of[row] the anchor whose path carries the row's values.
 static void anchor_at_pivots(Task *task, const SkeletonSource *source, Indices *anchors,
                              uint32_t *anchor_of) {
   const Forest *forest = source->forest;
@@ -46,6 +46,16 @@ static void anchor_at_values(Task *task, const SkeletonSource *source, Indices *
       anchor_of[row] = (uint32_t)anchors->count;
       if (!VECTOR_PUSH(task, anchors, row)) return;
     }
+  }
+}
+
+static void anchor_as_listed(Task *task, const SkeletonSource *source, Indices *anchors,
+                             uint32_t *anchor_of) {
+  const Indices *listed = source->forest->valued_rows;
+  for (size_t i = 0; i < listed->count; i++) {
+    if (!source->filtered->counts[listed->items[i]]) continue;
+    anchor_of[listed->items[i]] = (uint32_t)anchors->count;
+    if (!VECTOR_PUSH(task, anchors, listed->items[i])) return;
   }
 }
 
@@ -107,7 +117,12 @@ bool skeleton_merge_upward(Task *task, const SkeletonSource *source, Skeleton *s
     caller[row] = forest->parent[row] == NONE ? NONE : source->filtered->kept[forest->parent[row]];
 
   Reversal reversal = {0};
-  (source->pivots ? anchor_at_pivots : anchor_at_values)(task, source, &reversal.anchors, target);
+  if (source->pivots)
+    anchor_at_pivots(task, source, &reversal.anchors, target);
+  else if (forest->valued_rows)
+    anchor_as_listed(task, source, &reversal.anchors, target);
+  else
+    anchor_at_values(task, source, &reversal.anchors, target);
   if (task_tick(task, forest->count) &&
       paths_index(task, caller, forest->frame, forest->count, &reversal.paths) &&
       find_forks(task, &reversal) && create_branches(task, &reversal, skeleton))
