@@ -5,8 +5,9 @@
 #include "base/int_map.h"
 #include "base/sort.h"
 
-// Up to this length, walking a path is cheaper than naming its runs.
-enum { WALKED_LENGTH = 512 };
+// Walking is cheaper than naming runs, unless paths go beyond WALKED_LENGTH by more than
+// WALKED_PER_ROW steps for each row of the forest.
+enum { WALKED_LENGTH = 256, WALKED_PER_ROW = 4 };
 
 // Turns runs into runs of twice the length. Children go first, as they read their ancestors.
 static bool double_runs(Task *task, uint32_t *name, uint32_t *after, size_t count) {
@@ -34,15 +35,19 @@ static bool add_level(Task *task, Paths *paths, size_t count) {
 }
 
 bool paths_index(Task *task, const uint32_t *parent, const uint32_t *frame, size_t count,
-                 Paths *paths) {
+                 const Indices *starts, Paths *paths) {
   uint32_t *length = NEW_UNSET(task, uint32_t, count), longest = 0;
   *paths = (Paths){.levels = {{frame, parent}}, .level_count = 1, .length = length};
   if (!length) return false;
-  for (size_t row = 0; row < count; row++) {
+  for (size_t row = 0; row < count; row++)
     length[row] = parent[row] == NONE ? 1 : length[parent[row]] + 1;
-    if (length[row] > longest) longest = length[row];
+  uint64_t excess = 0;
+  for (size_t i = 0; i < starts->count; i++) {
+    uint32_t steps = length[starts->items[i]];
+    if (steps > longest) longest = steps;
+    if (steps > WALKED_LENGTH) excess += steps - WALKED_LENGTH;
   }
-  if (longest > WALKED_LENGTH)
+  if (excess > (uint64_t)count * WALKED_PER_ROW)
     while (longest >>= RUN_GROWTH_BITS)
       if (!add_level(task, paths, count)) return false;
   return task_tick(task, count);

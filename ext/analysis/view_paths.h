@@ -17,9 +17,10 @@ typedef struct {
   uint32_t *length; // by row
 } Paths;
 
-// Parents come first. Call paths_free whatever happens.
+// Parents come first. `starts` are the rows whose paths will be compared.
+// Call paths_free whatever happens.
 bool paths_index(Task *task, const uint32_t *parent, const uint32_t *frame, size_t count,
-                 Paths *paths);
+                 const Indices *starts, Paths *paths);
 void paths_free(Paths *paths);
 
 // How many frames the paths of two rows have in common at their start.

@@ -124,7 +124,7 @@ bool skeleton_merge_upward(Task *task, const SkeletonSource *source, Skeleton *s
   else
     anchor_at_values(task, source, &reversal.anchors, target);
   if (task_tick(task, forest->count) &&
-      paths_index(task, caller, forest->frame, forest->count, &reversal.paths) &&
+      paths_index(task, caller, forest->frame, forest->count, &reversal.anchors, &reversal.paths) &&
       find_forks(task, &reversal) && create_branches(task, &reversal, skeleton))
     for (size_t row = 0; row < forest->count; row++)
       if (target[row] != NONE)
