@@ -46,9 +46,11 @@ static inline bool task_tick(Task *task, size_t units) {
   return task->work < 16384 ? task_ok(task) : task_poll(task);
 }
 
+static inline bool task_overflow(Task *task) { return task_fail(task, "a sum overflows 64 bits"); }
+
 // *sum += term, or an overflow error.
 static inline bool task_add(Task *task, int64_t *sum, int64_t term) {
-  return !__builtin_add_overflow(*sum, term, sum) || task_fail(task, "a sum overflows 64 bits");
+  return !__builtin_add_overflow(*sum, term, sum) || task_overflow(task);
 }
 
 // *product *= factor, or an overflow error.

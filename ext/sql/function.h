@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sql/arguments.h"
-#include "sql/cell.h"
+#include "store/cell.h"
 
 typedef struct {
   const char *name;

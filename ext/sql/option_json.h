@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "sql/cell.h"
+#include "store/cell.h"
 
 typedef enum { JSON_NULL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } OptionType;
 

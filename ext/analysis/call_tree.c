@@ -1,0 +1,147 @@
+#include "analysis/call_tree.h"
+
+#include "analysis/recursion.h"
+
+typedef struct {
+  uint32_t first, count; // in Merger.keys; none until the frame is met
+} KeyRun;
+
+typedef struct {
+  FunctionNamer namer;
+  KeyRun *run_of_frame;
+  Indices keys;
+} Merger;
+
+static bool name_frame(Merger *merger, const Frame *frame, KeyRun *run) {
+  *run = (KeyRun){(uint32_t)merger->keys.count, frame_function_count(frame)};
+  for (uint32_t i = 0; i < run->count; i++) {
+    uint32_t function = namer_function(&merger->namer, frame, i);
+    if (function == NONE || !VECTOR_PUSH(merger->namer.task, &merger->keys, function)) return false;
+  }
+  return true;
+}
+
+static bool note_creation(Task *task, CallTree *tree, uint32_t parent, const Frame *frame,
+                          uint32_t index) {
+  uint32_t depth = parent == NONE ? 0 : tree->depths.items[parent] + 1;
+  return VECTOR_PUSH(task, &tree->depths, depth) &&
+         VECTOR_PUSH(task, &tree->symbols,
+                     frame->symbol_count ? frame->first_symbol + index : NONE);
+}
+
+static bool merge_callsites(Task *task, const Profile *profile, Merger *merger, CallTree *tree) {
+  const Trie *callsites = &profile->callsites;
+  bool notes_creation = !merger->namer.shape;
+  for (size_t callsite = 0; callsite < callsites->count; callsite++) {
+    const Frame *frame = &profile->frames.items[callsites->key[callsite]];
+    KeyRun *run = &merger->run_of_frame[callsites->key[callsite]];
+    if ((!run->count && !name_frame(merger, frame, run)) || !task_tick(task, run->count))
+      return false;
+    uint32_t node = callsites->parent[callsite];
+    if (node != NONE) node = tree->node_of_callsite[node];
+    for (uint32_t i = 0; i < run->count; i++) {
+      uint32_t parent = node;
+      node = trie_child(task, &tree->nodes, parent, merger->keys.items[run->first + i]);
+      if (node == NONE || (notes_creation && node == tree->depths.count &&
+                           !note_creation(task, tree, parent, frame, i)))
+        return false;
+    }
+    tree->node_of_callsite[callsite] = node;
+  }
+  return true;
+}
+
+static void collapse(Task *task, CallTree *tree, size_t callsite_count, Recursion recursion) {
+  Trie collapsed = {0};
+  uint32_t *target = NEW_UNSET(task, uint32_t, tree->nodes.count);
+  if (target &&
+      recursion_collapse(task, &tree->nodes, tree->functions.count, recursion, &collapsed, target))
+    for (size_t i = 0; i < callsite_count; i++)
+      tree->node_of_callsite[i] = target[tree->node_of_callsite[i]];
+  memory_free(target);
+  trie_free(&tree->nodes);
+  tree->nodes = collapsed;
+}
+
+CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) {
+  CallTree *tree = NEW(task, CallTree, 1);
+  if (!tree) return NULL;
+  tree->node_of_callsite = NEW_UNSET(task, uint32_t, profile->callsites.count);
+  Merger merger = {.run_of_frame = NEW(task, KeyRun, profile->frames.count)};
+  if (namer_start(&merger.namer, task, profile, shape, &tree->functions, &tree->names) &&
+      merge_callsites(task, profile, &merger, tree) && shape && shape->recursion)
+    collapse(task, tree, profile->callsites.count, shape->recursion);
+  trie_seal(&tree->nodes);
+  namer_free(&merger.namer);
+  memory_free(merger.run_of_frame);
+  memory_free(merger.keys.items);
+  if (task_ok(task)) return tree;
+  call_tree_free(tree);
+  return NULL;
+}
+
+static void leaves_free(Leaves *leaves) {
+  memory_free(leaves->leaf_of_row);
+  memory_free(leaves->node_of_leaf.items);
+  *leaves = (Leaves){0};
+}
+
+void call_tree_free(CallTree *tree) {
+  if (!tree) return;
+  for (size_t i = 0; i < tree->leaves.count; i++) leaves_free(&tree->leaves.items[i]);
+  pool_free(&tree->names);
+  trie_free(&tree->nodes);
+  memory_free(tree->functions.items);
+  memory_free(tree->node_of_callsite);
+  memory_free(tree->depths.items);
+  memory_free(tree->symbols.items);
+  memory_free(tree->leaves.items);
+  memory_free(tree);
+}
+
+static bool number_leaves(Task *task, const CallTree *tree, const Series *series, Leaves *leaves) {
+  leaves->leaf_of_row = NEW_UNSET(task, uint32_t, series->count);
+  uint32_t *leaf_of_node = memory_nones(task, tree->nodes.count);
+  // Two passes, since one with a single lookup each lets the processor overlap its cache misses.
+  for (size_t row = 0; row < series->count && task_tick(task, 1); row++)
+    leaves->leaf_of_row[row] = tree->node_of_callsite[series->callsite[row]];
+  for (size_t row = 0; row < series->count && task_tick(task, 1); row++) {
+    uint32_t node = leaves->leaf_of_row[row];
+    if (leaf_of_node[node] == NONE) {
+      leaf_of_node[node] = (uint32_t)leaves->node_of_leaf.count;
+      (void)VECTOR_PUSH(task, &leaves->node_of_leaf, node);
+    }
+    leaves->leaf_of_row[row] = leaf_of_node[node];
+  }
+  memory_free(leaf_of_node);
+  if (!task_ok(task)) leaves_free(leaves);
+  return task_ok(task);
+}
+
+const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Profile *profile,
+                               uint32_t series) {
+  while (tree->leaves.count <= series)
+    if (!VECTOR_PUSH(task, &tree->leaves, (Leaves){0})) return NULL;
+  Leaves *leaves = &tree->leaves.items[series];
+  return leaves->leaf_of_row || number_leaves(task, tree, &profile->series.items[series], leaves)
+             ? leaves
+             : NULL;
+}
+
+CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed) {
+  if (!indexed->stored_names) indexed->stored_names = call_tree_new(task, indexed->profile, NULL);
+  return indexed->stored_names;
+}
+
+CallTree *indexed_shown_names(Task *task, IndexedProfile *indexed) {
+  if (!indexed->shown_names)
+    indexed->shown_names = call_tree_new(task, indexed->profile, &(Shape){0});
+  return indexed->shown_names;
+}
+
+void indexed_free(IndexedProfile *indexed) {
+  call_tree_free(indexed->stored_names);
+  call_tree_free(indexed->shown_names);
+  profile_free(indexed->profile);
+  *indexed = (IndexedProfile){0};
+}

@@ -1,0 +1,135 @@
+#include "store/catalog.h"
+
+static const char *const TABLE_NAMES[RANGED_TABLE_COUNT] = {
+    [TABLE_PROCESS] = "process",
+    [TABLE_THREAD] = "thread",
+    [TABLE_LABEL] = "flamegraph_label",
+    [TABLE_MAPPING] = "stack_profile_mapping",
+    [TABLE_SYMBOL] = "stack_profile_symbol",
+    [TABLE_FRAME] = "stack_profile_frame",
+    [TABLE_CALLSITE] = "stack_profile_callsite",
+    [TABLE_PERF_SAMPLE] = "perf_sample",
+    [TABLE_OTHER_SAMPLE] = "flamegraph_sample",
+    [TABLE_ALLOCATION] = "heap_profile_allocation",
+};
+
+const char *table_name(RangedTable table) { return TABLE_NAMES[table]; }
+
+const char *table_id_column(RangedTable table) {
+  return table == TABLE_PROCESS ? "upid" : table == TABLE_THREAD ? "utid" : "id";
+}
+
+RangedTable table_named(Text name) {
+  RangedTable table = TABLE_PROCESS;
+  while (table < RANGED_TABLE_COUNT && !text_equals(name, text_of(TABLE_NAMES[table]))) table++;
+  return table;
+}
+
+bool catalog_has_table(Call *call, const char *schema, const char *table) {
+  return call_integer(call, 0,
+                      "SELECT 1 FROM \"%w\".sqlite_schema "
+                      "WHERE name = %Q COLLATE NOCASE AND type != 'trigger'",
+                      schema, table);
+}
+
+static bool check_version(Call *call, const char *schema) {
+  int64_t version = call_integer(call, 0, "SELECT version FROM \"%w\".flamegraph_format", schema);
+  if (version == STORE_FORMAT_VERSION) return true;
+  if (version < STORE_FORMAT_VERSION)
+    return task_fail(&call->task, "the table flamegraph_format in '%s' holds no version", schema);
+  return task_fail(&call->task,
+                   "the profiles in '%s' have format version %lld, which is newer than this "
+                   "build's %d: upgrade the extension",
+                   schema, (long long)version, STORE_FORMAT_VERSION);
+}
+
+bool catalog_locate(Call *call, const char *schema, Location *location) {
+  *location = (Location){0};
+  const char *found = NULL, *name = NULL;
+  for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++) {
+    if (schema && sqlite3_stricmp(schema, name) != 0) continue;
+    bool is_store = catalog_has_table(call, name, "flamegraph_format");
+    bool has_tables = is_store || catalog_has_table(call, name, table_name(TABLE_CALLSITE));
+    if (!has_tables && !schema) continue;
+    if (found)
+      return task_fail(&call->task,
+                       "both '%s' and '%s' have profile tables: choose with the option schema",
+                       found, name);
+    found = name;
+    *location = (Location){.has_tables = has_tables, .is_store = is_store};
+  }
+  if (schema && !found) {
+    task_fail(&call->task, "option 'schema': no database is attached as '%.100s'", schema);
+    for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++)
+      task_explain(&call->task, "%s%s", i ? ", " : "; the databases are ", name);
+  }
+  if (found) location->schema = call_format(call, "%s", found);
+  return task_ok(&call->task) && (!location->is_store || check_version(call, found));
+}
+
+bool catalog_has_profile(Call *call, const Location *location, const char *name) {
+  return location->is_store &&
+         call_integer(call, 0, "SELECT 1 FROM \"%w\".flamegraph_profile WHERE name = %Q",
+                      location->schema, name);
+}
+
+// The first few names, quoted, for sqlite3_free. NULL if there are none.
+static char *list_profiles(Call *call, const Location *location) {
+  if (!location->is_store) return NULL;
+  sqlite3_stmt *row = call_prepare(call,
+                                   "SELECT group_concat(quote(name), ', ') || iif(count(*) > 20, "
+                                   "', ...', '') FROM (SELECT name FROM \"%w\".flamegraph_profile "
+                                   "ORDER BY name LIMIT 21)",
+                                   location->schema);
+  Text names = call_step(call, row) ? column_text(&call->task, row, 0) : (Text){0};
+  char *list = names.data ? call_format(call, "%s", names.data) : NULL;
+  sqlite3_finalize(row);
+  return list;
+}
+
+bool catalog_unknown_profile(Call *call, const Location *location, const char *name) {
+  char *list = list_profiles(call, location);
+  if (!task_ok(&call->task)) return false;
+  task_fail(&call->task, "no profile is named '%.200s'", name);
+  if (name[0] == '{')
+    task_explain(&call->task, " (options come after the source, and '' is the only profile)");
+  else if (strpbrk(name, "./"))
+    task_explain(&call->task, " (for a file, pass flamegraph_read('%.200s'))", name);
+  if (list)
+    task_explain(&call->task, "; the profiles are %s", list);
+  else
+    task_explain(&call->task, "; none has been imported with flamegraph_import");
+  sqlite3_free(list);
+  return false;
+}
+
+char *catalog_only_profile(Call *call, const Location *location) {
+  if (!location->is_store) return NULL;
+  sqlite3_stmt *row = call_prepare(
+      call, "SELECT min(name), count(*) FROM \"%w\".flamegraph_profile", location->schema);
+  int64_t count = call_step(call, row) ? sqlite3_column_int64(row, 1) : 0;
+  char *text = NULL;
+  if (count == 1) text = call_format(call, "%s", column_text(&call->task, row, 0).data);
+  sqlite3_finalize(row);
+  if (count <= 1) return text;
+  text = list_profiles(call, location);
+  if (text) task_fail(&call->task, "there are several profiles, so name one: %s", text);
+  sqlite3_free(text);
+  return NULL;
+}
+
+bool catalog_ranges(Call *call, const char *schema, const char *name,
+                    IdRange ranges[RANGED_TABLE_COUNT]) {
+  for (RangedTable table = TABLE_PROCESS; table < RANGED_TABLE_COUNT; table++)
+    ranges[table] = (IdRange){1, 0};
+  sqlite3_stmt *row = call_prepare(
+      call, "SELECT table_name, first_id, last_id FROM \"%w\".flamegraph_range WHERE profile = %Q",
+      schema, name);
+  while (call_step(call, row)) {
+    RangedTable table = table_named(column_text(&call->task, row, 0));
+    if (table < RANGED_TABLE_COUNT)
+      ranges[table] = (IdRange){sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2)};
+  }
+  sqlite3_finalize(row);
+  return task_ok(&call->task);
+}

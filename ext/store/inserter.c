@@ -1,0 +1,80 @@
+#include "store/inserter.h"
+
+void inserter_start(Inserter *inserter, Call *call, const char *schema, RangedTable table,
+                    const char *columns, int64_t first_id) {
+  *inserter = (Inserter){.call = call,
+                         .schema = schema,
+                         .columns = columns,
+                         .table = table,
+                         .column_count = 2,
+                         .next_id = first_id};
+  for (const char *c = columns; *c; c++) inserter->column_count += *c == ',';
+}
+
+static sqlite3_stmt *prepare_rows(const Inserter *inserter) {
+  Buffer values = {.task = &inserter->call->task};
+  for (int i = 0; i < inserter->filled; i++)
+    buffer_append_string(&values, !i ? "(?" : i % inserter->column_count ? ",?" : "),(?");
+  // OR FAIL spares a journal for each statement. The caller's savepoint undoes a failure.
+  sqlite3_stmt *statement =
+      call_prepare(inserter->call, "INSERT OR FAIL INTO \"%w\".%s(%s, %s) VALUES %s)",
+                   inserter->schema, table_name(inserter->table), table_id_column(inserter->table),
+                   inserter->columns, buffer_string(&values));
+  buffer_free(&values);
+  return statement;
+}
+
+static int bind_cell(sqlite3_stmt *statement, int index, Cell cell) {
+  switch (cell.type) {
+  case SQLITE_INTEGER: return sqlite3_bind_int64(statement, index, cell.integer);
+  case SQLITE_FLOAT: return sqlite3_bind_double(statement, index, cell.real);
+  case SQLITE_TEXT:
+    return sqlite3_bind_text64(statement, index, cell.text.data, cell.text.size, SQLITE_STATIC,
+                               SQLITE_UTF8);
+  default: return sqlite3_bind_null(statement, index);
+  }
+}
+
+static bool flush(Inserter *inserter) {
+  Call *call = inserter->call;
+  if (!inserter->batch) inserter->batch = prepare_rows(inserter);
+  for (int i = 0; i < inserter->filled && task_ok(&call->task); i++) {
+    Cell cell = inserter->cells[i], *bound = &inserter->bound[i];
+    // Whole columns are often NULL or 1, and binding is a good part of the cost.
+    if (cell.type == bound->type &&
+        (!cell.type || (cell.type == SQLITE_INTEGER && cell.integer == bound->integer)))
+      continue;
+    *bound = cell;
+    int code = bind_cell(inserter->batch, i + 1, cell);
+    if (code != SQLITE_OK) call_check(call, code);
+  }
+  call_step(call, inserter->batch);
+  sqlite3_reset(inserter->batch);
+  pool_free(&inserter->texts);
+  inserter->filled = 0;
+  return task_ok(&call->task);
+}
+
+bool inserter_add(Inserter *inserter, const Cell *cells) {
+  Task *task = &inserter->call->task;
+  if (!task_ok(task)) return false;
+  Cell *row = &inserter->cells[inserter->filled];
+  row[0] = cell_integer(inserter->next_id++);
+  for (int i = 1; i < inserter->column_count; i++) {
+    row[i] = cells[i - 1];
+    if (row[i].type == SQLITE_TEXT)
+      row[i].text = pool_text(&inserter->texts, pool_intern(task, &inserter->texts, row[i].text));
+  }
+  inserter->filled += inserter->column_count;
+  return inserter->filled < INSERTED_ROWS * inserter->column_count || flush(inserter);
+}
+
+bool inserter_finish(Inserter *inserter) {
+  sqlite3_finalize(inserter->batch);
+  inserter->batch = NULL;
+  memset(inserter->bound, 0, sizeof inserter->bound);
+  if (inserter->filled) flush(inserter);
+  sqlite3_finalize(inserter->batch);
+  pool_free(&inserter->texts);
+  return task_ok(&inserter->call->task);
+}

@@ -1,0 +1,88 @@
+-- The store, format version 1. flamegraph_import creates these tables on first use.
+-- Tables without the prefix flamegraph_ have Perfetto's names and columns.
+
+CREATE TABLE IF NOT EXISTS flamegraph_format(version INTEGER NOT NULL);
+
+CREATE TABLE IF NOT EXISTS flamegraph_profile(
+  name TEXT PRIMARY KEY,
+  format TEXT,
+  path TEXT,    -- NULL for a BLOB
+  upids TEXT,   -- for experimental_flamegraph's upid_group
+  samples INTEGER,
+  lost_samples INTEGER,
+  problems INTEGER,
+  metadata TEXT -- a JSON object
+);
+
+CREATE TABLE IF NOT EXISTS flamegraph_problem(profile TEXT NOT NULL, line INTEGER, reason TEXT);
+
+-- The rows of each table that belong to a profile. No two profiles share a row.
+CREATE TABLE IF NOT EXISTS flamegraph_range(
+  profile TEXT, table_name TEXT, first_id INTEGER, last_id INTEGER,
+  PRIMARY KEY(profile, table_name)
+) WITHOUT ROWID;
+
+-- A run of samples that have the same metrics.
+CREATE TABLE IF NOT EXISTS flamegraph_series(
+  profile TEXT, series INTEGER, table_name TEXT, first_id INTEGER, last_id INTEGER,
+  is_timed INTEGER, -- if not, every ts is 0
+  PRIMARY KEY(profile, series)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS flamegraph_metric(
+  profile TEXT, position INTEGER, series INTEGER, name TEXT, unit TEXT,
+  decimals INTEGER,    -- a stored value stands for value / 10^decimals
+  value_index INTEGER, -- in flamegraph_values; NULL for flamegraph_count, and for heap metrics
+  is_default INTEGER,
+  PRIMARY KEY(profile, position)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS flamegraph_label(
+  id INTEGER PRIMARY KEY, label_set_id INTEGER, name TEXT, value TEXT
+);
+
+CREATE TABLE IF NOT EXISTS process(upid INTEGER PRIMARY KEY, id INTEGER, pid INTEGER, name TEXT);
+
+CREATE TABLE IF NOT EXISTS thread(
+  utid INTEGER PRIMARY KEY, id INTEGER, tid INTEGER, name TEXT, upid INTEGER, is_main_thread INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS stack_profile_mapping(
+  id INTEGER PRIMARY KEY, name TEXT, build_id TEXT, start INTEGER, "end" INTEGER,
+  exact_offset INTEGER
+);
+
+-- A set's highest id is its outermost function. The others were inlined into that.
+CREATE TABLE IF NOT EXISTS stack_profile_symbol(
+  id INTEGER PRIMARY KEY, symbol_set_id INTEGER, name TEXT, source_file TEXT, line_number INTEGER,
+  inlined INTEGER
+);
+
+CREATE TABLE IF NOT EXISTS stack_profile_frame(
+  id INTEGER PRIMARY KEY, name TEXT, mapping INTEGER, rel_pc INTEGER, symbol_set_id INTEGER,
+  deobfuscated_name TEXT
+);
+
+CREATE TABLE IF NOT EXISTS stack_profile_callsite(
+  id INTEGER PRIMARY KEY, depth INTEGER, parent_id INTEGER, frame_id INTEGER
+);
+
+-- The samples of each profile's default event.
+CREATE TABLE IF NOT EXISTS perf_sample(
+  id INTEGER PRIMARY KEY, ts INTEGER, utid INTEGER, cpu INTEGER, callsite_id INTEGER,
+  flamegraph_count,             -- the samples that the row stands for; NULL for 1
+  flamegraph_label_set INTEGER,
+  flamegraph_values             -- the other metrics: an integer, or a JSON array of several
+);
+
+-- The samples of all other events, and the exact rows of a pprof heap profile.
+CREATE TABLE IF NOT EXISTS flamegraph_sample(
+  id INTEGER PRIMARY KEY, ts INTEGER, utid INTEGER, cpu INTEGER, callsite_id INTEGER,
+  flamegraph_count, flamegraph_label_set INTEGER, flamegraph_values
+);
+
+-- A free is a negative row.
+CREATE TABLE IF NOT EXISTS heap_profile_allocation(
+  id INTEGER PRIMARY KEY, ts INTEGER, upid INTEGER, heap_name TEXT, callsite_id INTEGER,
+  count INTEGER, size INTEGER
+);
