@@ -1,0 +1,100 @@
+// flamegraph: a profile's tree.
+#include "analysis/weighed.h"
+#include "sql/function_cells.h"
+#include "sql/functions.h"
+#include "sql/source.h"
+
+// clang-format off
+enum {
+  ID, PARENT_ID, DEPTH, NAME, SELF_VALUE = NAME + FUNCTION_COLUMN_COUNT, CUMULATIVE_VALUE, SELF_PCT,
+  CUMULATIVE_PCT, PARENT_CUMULATIVE_VALUE, X_START, X_END, SOURCE, OPTIONS, PATH, ADDRESS
+};
+// clang-format on
+
+typedef struct {
+  Subject subject;
+  Weighed weighed;
+  View view;
+  Indices ancestors;
+  Buffer path;
+} Rows;
+
+static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
+  Rows *rows = pointer;
+  const Query *query = &rows->subject.options.query;
+  if (!subject_open(call, arguments, OPTIONS_OF_TREES, &rows->subject) ||
+      !weigh_profile(&call->task, rows->subject.source.indexed, &query->selection, &query->shape,
+                     false, &rows->weighed) ||
+      !weighed_view(&call->task, &rows->weighed, &query->filters, &query->view, &rows->view))
+    return false;
+  *count = rows->view.count;
+  return true;
+}
+
+static const Function *function_of(const Rows *rows, size_t row) {
+  return &rows->weighed.shaped.functions->items[rows->view.frame[row]];
+}
+
+static Cell path_cell(Task *task, Rows *rows, uint32_t row) {
+  if (!trie_path(task, &(Trie){.parent = rows->view.parent}, row, &rows->ancestors))
+    return NULL_CELL;
+  Buffer *path = &rows->path;
+  path->task = task;
+  path->size = 0;
+  for (size_t i = 0; i < rows->ancestors.count; i++) {
+    buffer_append_char(path, i ? ',' : '[');
+    buffer_append_json(path, function_of(rows, rows->ancestors.items[i])->name);
+  }
+  buffer_append_char(path, ']');
+  return cell_text(buffer_text(path));
+}
+
+static Cell cell(Task *task, void *pointer, size_t row, int column) {
+  Rows *rows = pointer;
+  const View *view = &rows->view;
+  const int64_t *self = view->columns[0].self.integers;
+  const int64_t *cumulative = view->columns[0].cumulative.integers;
+  unsigned decimals = rows->weighed.decimals;
+  switch (column) {
+  case ID: return cell_integer((int64_t)row);
+  case PARENT_ID: return cell_index(view->parent[row]);
+  case DEPTH: return cell_integer(view->depth[row]);
+  case SELF_VALUE: return cell_amount(self[row], decimals);
+  case CUMULATIVE_VALUE: return cell_amount(cumulative[row], decimals);
+  case SELF_PCT: return cell_percentage(self[row], rows->weighed.magnitude);
+  case CUMULATIVE_PCT: return cell_percentage(cumulative[row], rows->weighed.magnitude);
+  case PARENT_CUMULATIVE_VALUE:
+    return view->parent[row] == NONE ? NULL_CELL
+                                     : cell_amount(cumulative[view->parent[row]], decimals);
+  case X_START: return cell_amount(view->x_start.integers[row], decimals);
+  case X_END: return cell_amount(view->x_start.integers[row] + view->width.integers[row], decimals);
+  case PATH: return path_cell(task, rows, (uint32_t)row);
+  case ADDRESS: return address_cell(function_of(rows, row));
+  default: return function_cell(function_of(rows, row), column - NAME);
+  }
+}
+
+static void clear(void *pointer) {
+  Rows *rows = pointer;
+  memory_free(rows->ancestors.items);
+  buffer_free(&rows->path);
+  view_free(&rows->view);
+  weighed_free(&rows->weighed);
+  subject_close(&rows->subject);
+}
+
+const TableFunction FLAMEGRAPH = {
+    .name = "flamegraph",
+    .columns =
+        "id INTEGER, parent_id INTEGER, depth INTEGER, " FUNCTION_COLUMNS
+        ", self_value NUMERIC, cumulative_value NUMERIC, self_pct REAL, cumulative_pct REAL, "
+        "parent_cumulative_value NUMERIC, x_start NUMERIC, x_end NUMERIC, "
+        "source HIDDEN, options HIDDEN, path TEXT HIDDEN, address INTEGER HIDDEN",
+    .first_argument = SOURCE,
+    .argument_count = 2,
+    .id_column = LOOKUP(ID),
+    .group_column = LOOKUP(PARENT_ID),
+    .rows_size = sizeof(Rows),
+    .compute = compute,
+    .cell = cell,
+    .clear = clear};
