@@ -1,5 +1,6 @@
 #include "analysis/deepest.h"
 
+#include "analysis/copier.h"
 #include "model/metrics.h"
 
 __extension__ typedef __int128 Wide;
@@ -211,11 +212,9 @@ bool deepest_merge(Builder *builder, const Profile *fp, const Profile *dwarf) {
 }
 
 static void copy_notes(Builder *builder, const Profile *side) {
-  task_add(builder->task, &builder->profile->lost_samples, side->lost_samples);
-  task_add(builder->task, &builder->profile->problem_count, side->problem_count);
-  for (size_t i = 0; i < side->metadata.count; i++)
-    builder_metadata(builder, profile_text(side, side->metadata.items[i].name),
-                     profile_text(side, side->metadata.items[i].value));
+  Copier copier;
+  if (copier_start(&copier, builder, side)) copier_notes(&copier);
+  copier_free(&copier);
 }
 
 Profile *deepest_profile(Task *task, const Profile *fp, const Profile *dwarf) {

@@ -6,7 +6,7 @@
 #include "formats/readers.h"
 
 enum { LAYOUT_BYTES = 128 << 10, MOST_LAYOUT_BYTES = 8 << 20 };
-enum { SLICE_BYTES = 1 << 20, WINDOW_BYTES = 4 * SLICE_BYTES };
+enum { SLICE_BYTES = 2 << 20, WINDOW_BYTES = 4 * SLICE_BYTES };
 
 typedef struct {
   Input *input;
