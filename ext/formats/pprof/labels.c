@@ -60,11 +60,15 @@ static bool merge_repeated(Resolver *resolver) {
   for (size_t first = 0, end = 0; first < count; first = end) {
     Label label = given[order[first]];
     resolver->text.size = 0;
-    for (; end < count && given[order[end]].name == label.name; end++) {
-      if (end > first) buffer_append_char(&resolver->text, ',');
-      buffer_append(&resolver->text, profile_text(builder->profile, given[order[end]].value));
+    while (end < count && given[order[end]].name == label.name) end++;
+    if (end - first > 1) {
+      for (size_t i = first; i < end; i++) {
+        if (i > first) buffer_append_char(&resolver->text, ',');
+        buffer_append(&resolver->text, profile_text(builder->profile, given[order[i]].value));
+      }
+      label.value = builder_string(builder, buffer_text(&resolver->text));
+      task_tick(builder->task, resolver->text.size / 64);
     }
-    label.value = builder_string(builder, buffer_text(&resolver->text));
     if (!VECTOR_PUSH(builder->task, &resolver->merged, label)) return false;
   }
   return task_ok(builder->task);

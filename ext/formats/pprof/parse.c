@@ -68,8 +68,8 @@ static int field_evidence(const ProtoField *field, bool is_whole, bool *saw_stri
   case BYTES_TAG(PROFILE_COMMENT): return 0;
   default: {
     uint32_t number = proto_number(field);
-    bool is_scalar = number >= PROFILE_DROP_FRAMES && number < PROFILE_FIELDS;
-    return is_scalar && field->tag == VARINT_TAG(number) ? 0 : -1;
+    bool is_scalar = number >= PROFILE_DROP_FRAMES && field->tag == VARINT_TAG(number);
+    return is_scalar || (number >= PROFILE_FIELDS && is_whole) ? 0 : -1;
   }
   }
   return fits ? is_whole : -1;

@@ -1,0 +1,145 @@
+"""heaptrack recordings."""
+
+import gzip
+import re
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+from support import DATA, import_profile, metrics, problems, rows, scalar, stacks
+
+HEADER = """\
+v 10400 3
+X ./bin/app --fast
+I 1000 5e26b9
+s 8 /bin/app
+s 4 main
+s 5 app.c
+s 5 inner
+s 5 outer
+s 1b operator new(unsigned long)
+i 1000 1 2 3 a
+i 1010 1 4 3 1 5 3 14
+i 1020 1
+i 1030 1 6
+t 1 0
+t 2 1
+t 3 1
+t 4 3
+a 10 2
+a 100 2
+a 8 4
+a 1 0
+"""
+RECORDING = HEADER + "+ 0\n+ 0\n+ 1\n- 0\nc a\nR 415\n+ 2\n- 1\nc 14\n+ 3\n\n# strings: 6\n"
+LEAKS = {("main", "outer", "inner"): 16, ("main", "[app]"): 8, ("[no stack]",): 1}
+MS = 1_000_000
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RECORDING.encode(),
+        gzip.compress(RECORDING.encode()),
+        RECORDING.replace("\n", "\r\n").encode("utf-8-sig"),
+        ("\n# saved\n" + RECORDING[: RECORDING.index("\n\n")]).encode(),
+        re.sub(r"(?m)^s \w+ ", "s ", RECORDING).replace("10400 3", "10100 2").encode(),
+    ],
+    ids=["plain", "gzip", "windows", "edited", "version 2"],
+)
+def test_stacks_and_totals(db, content):
+    assert stacks(db, content, strict=True) == LEAKS
+    assert metrics(db, content) == {"size": 25, "count": 3, "alloc_size": 297, "alloc_count": 5}
+
+
+def test_rows_add_up_each_stack_between_time_stamps(db):
+    import_profile(db, RECORDING.encode())
+    assert rows(
+        db, "SELECT ts, count, size FROM heap_profile_allocation ORDER BY ts, size DESC"
+    ) == [
+        (10 * MS, 3, 288),
+        (10 * MS, -1, -16),
+        (20 * MS, 1, 8),
+        (20 * MS, -1, -256),
+        (21 * MS, 1, 1),
+    ]
+    assert stacks(db, "p", ts_end=10 * MS, group_by=["process", "label:heap"]) == {
+        ("app", "malloc", "main", "outer", "inner"): 272
+    }
+    assert scalar(db, "SELECT line_number FROM flamegraph('p') WHERE name = 'outer'") == 20
+
+
+def test_stray_and_cut_lines_are_listed(db):
+    content = RECORDING + "warning: hello\ns 20 cut of"
+    last = content.count("\n") + 1
+    assert stacks(db, import_profile(db, content.encode())) == LEAKS
+    assert problems(db) == [
+        (last - 1, "not a heaptrack record: 'warning: hello'"),
+        (last, "the last line is cut off"),
+    ]
+
+
+def test_a_last_line_that_may_have_lost_a_digit_is_not_trusted(db):
+    import_profile(db, (HEADER + "a 1 1\n" * 20 + "+ 1").encode())
+    assert metrics(db, "p")["size"] == 0
+    assert len(problems(db)) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("+ 4", "allocation 4 is not defined"),
+        ("a 8 1f", "stack 1f is not defined"),
+        ("t 9 0", "address 9 is not defined"),
+        ("i 1 1 7", "string 7 is not defined"),
+        ("s 20 short", "the line is malformed"),
+        ("c soon", "the line is malformed"),
+        ("v 10400 3", "a second recording"),
+    ],
+)
+def test_damage_is_an_error_with_its_line(db, line, cause):
+    number = HEADER.count("\n") + 1
+    with pytest.raises(sqlite3.Error, match=f"heaptrack: line {number}: {cause}"):
+        import_profile(db, f"{HEADER}{line}\n".encode())
+
+
+def test_raw_and_newer_recordings_are_refused(db):
+    with pytest.raises(sqlite3.Error, match=r"raw recording.*heaptrack --interpret"):
+        metrics(db, b"v 10400 3\nx 8 /bin/app\nm 1 -\n")
+    with pytest.raises(sqlite3.Error, match="file version 4"):
+        metrics(db, b"v 20000 4\nX app\n")
+
+
+def test_folded_stacks_that_start_like_a_version(db):
+    assert stacks(db, b"v 10400 3\nmain 2\n") == {("v 10400",): 3, ("main",): 2}
+
+
+@pytest.mark.skipif(not shutil.which("heaptrack_print"), reason="needs heaptrack")
+def test_a_fresh_recording_agrees_with_heaptrack_print(db, tmp_path):
+    # Without a display, heaptrack does not open its viewer afterwards.
+    record = ["heaptrack", "-o", tmp_path / "sort", "sort", __file__]
+    subprocess.run(record, capture_output=True, check=True, env={"PATH": "/usr/bin:/bin"})
+    [path] = tmp_path.iterdir()
+    import_profile(db, path, strict=True)
+    for cost, metric in ("allocations", "alloc_count"), ("leaked", "size"):
+        folded = tmp_path / cost
+        report = [
+            "heaptrack_print",
+            "--disable-builtin-suppressions",
+            "--flamegraph-cost-type",
+            cost,
+        ]
+        subprocess.run([*report, "-F", folded, path], capture_output=True, check=True)
+        weights = [int(line.split()[-1]) for line in folded.read_text().splitlines()]
+        assert metrics(db, "p")[metric] == sum(weights) > 0
+
+
+def test_a_recording_of_heaptrack_1_4(db):
+    content = (DATA / "demo-alloc.heaptrack.zst").read_bytes()
+    assert metrics(db, content)["alloc_count"] == 5212
+    leaks = {stack[-3:]: size for stack, size in stacks(db, content).items()}
+    assert leaks == {
+        ("main", "load", "leak_big"): 1_000_000,
+        ("__GI__dl_allocate_tls", "allocate_dtv", "calloc"): 320,
+    }
