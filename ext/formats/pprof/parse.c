@@ -22,7 +22,7 @@ typedef struct {
   IntMap sample_rows; // by node and labels, for a summary
 } Parser;
 
-// Whether the message has fields, all of a number below `limit`, and all of them varints except
+// Whether the message has fields of a number below `limit`, all of them varints except
 // those in the mask. One that is cut off is judged by what there is.
 static bool message_fits(Text message, bool is_whole, uint32_t limit, unsigned bytes_mask) {
   ProtoField field;
@@ -30,7 +30,7 @@ static bool message_fits(Text message, bool is_whole, uint32_t limit, unsigned b
   bool has_fields = false;
   while ((status = proto_take_field(&message, &field)) == PROTO_FIELD) {
     uint32_t number = proto_number(&field);
-    if (number >= limit) return false;
+    if (number >= limit) continue;
     if (field.tag != VARINT_TAG(number) &&
         !(field.tag == BYTES_TAG(number) && bytes_mask >> number & 1))
       return false;
