@@ -77,8 +77,4 @@ static bool read_cpuprofile(Input *input, Builder *builder, const ReadOptions *o
   return task_ok(builder->task);
 }
 
-static Probe probe_cpuprofile(Text start, bool is_all) {
-  return json_probe(start, is_all, DIALECT_CPUPROFILE);
-}
-
 const Format CPUPROFILE_FORMAT = {"cpuprofile", probe_cpuprofile, read_cpuprofile};

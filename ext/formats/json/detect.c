@@ -4,6 +4,14 @@
 
 #include "base/bounds.h"
 
+typedef enum {
+  DIALECT_NONE,
+  DIALECT_CPUPROFILE,
+  DIALECT_HEAPPROFILE,
+  DIALECT_SPEEDSCOPE,
+  DIALECT_TRACE_EVENTS
+} JsonDialect;
+
 // A section is a member of the outermost object that is no wrapper.
 typedef struct {
   const char *section;
@@ -38,12 +46,17 @@ typedef struct {
   bool saw_head, saw_timestamps;
 } Scan;
 
+static bool ends_in_escape(Text text) {
+  size_t run = 0;
+  while (run < text.size && text.data[text.size - 1 - run] == '\\') run++;
+  return run % 2;
+}
+
 static void take_string(Scan *scan) {
-  size_t size = 0;
-  while (size < scan->rest.size && scan->rest.data[size] != '"')
-    size += scan->rest.data[size] == '\\' ? 2 : 1;
-  scan->string = text_head(scan->rest, size < scan->rest.size ? size : scan->rest.size);
-  scan->rest = text_from(scan->rest, size < scan->rest.size ? size + 1 : scan->rest.size);
+  Text whole = scan->rest, part;
+  do part = text_split(&scan->rest, '"');
+  while (scan->rest.size && ends_in_escape(part));
+  scan->string = text_head(whole, (size_t)(part.data + part.size - whole.data));
 }
 
 // Passes over a comment whose first slash has been taken. False if it is none.
@@ -88,11 +101,13 @@ static bool scan_token(Scan *scan, JsonDialect *found) {
   case ']': scan->depth--; return true;
   case '"': take_string(scan); return true;
   case ':': *found = judge_key(scan); return true;
-  default: return c == ',' || char_is_digit(c) || (c && strchr("-+.Etruefalsn", c));
+  default:
+    // NaN and Infinity are no JSON, but the reader can say where they are.
+    return char_is_digit(c) || (c && strchr(",-+.E true false null NaN Infinity", c));
   }
 }
 
-Probe json_probe(Text start, bool is_all, JsonDialect dialect) {
+static Probe probe(Text start, bool is_all, JsonDialect dialect) {
   Scan scan = {.rest = start};
   JsonDialect found = DIALECT_NONE;
   while (scan.rest.size && !found)
@@ -102,4 +117,16 @@ Probe json_probe(Text start, bool is_all, JsonDialect dialect) {
     if (text_equals(scan.section, text_of(LONG_SECTIONS[i].section)))
       found = LONG_SECTIONS[i].dialect;
   return found == dialect ? PROBE_YES : PROBE_NO;
+}
+
+Probe probe_cpuprofile(Text start, bool is_all) { return probe(start, is_all, DIALECT_CPUPROFILE); }
+
+Probe probe_heapprofile(Text start, bool is_all) {
+  return probe(start, is_all, DIALECT_HEAPPROFILE);
+}
+
+Probe probe_speedscope(Text start, bool is_all) { return probe(start, is_all, DIALECT_SPEEDSCOPE); }
+
+Probe probe_trace_events(Text start, bool is_all) {
+  return probe(start, is_all, DIALECT_TRACE_EVENTS);
 }

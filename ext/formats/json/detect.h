@@ -3,15 +3,10 @@
 
 #include "formats/format.h"
 
-typedef enum {
-  DIALECT_NONE,
-  DIALECT_CPUPROFILE,
-  DIALECT_HEAPPROFILE,
-  DIALECT_SPEEDSCOPE,
-  DIALECT_TRACE_EVENTS
-} JsonDialect;
-
-Probe json_probe(Text start, bool is_all, JsonDialect dialect);
+Probe probe_cpuprofile(Text start, bool is_all);
+Probe probe_heapprofile(Text start, bool is_all);
+Probe probe_speedscope(Text start, bool is_all);
+Probe probe_trace_events(Text start, bool is_all);
 
 // Whether a profile may stand under this key, as it does in the DevTools protocol's replies.
 static inline bool key_is_wrapper(Text key) {

@@ -44,8 +44,4 @@ static bool read_heapprofile(Input *input, Builder *builder, const ReadOptions *
   return task_ok(builder->task);
 }
 
-static Probe probe_heapprofile(Text start, bool is_all) {
-  return json_probe(start, is_all, DIALECT_HEAPPROFILE);
-}
-
 const Format HEAPPROFILE_FORMAT = {"heapprofile", probe_heapprofile, read_heapprofile};

@@ -346,8 +346,4 @@ static bool read_speedscope(Input *input, Builder *builder, const ReadOptions *o
   return task_ok(builder->task);
 }
 
-static Probe probe_speedscope(Text start, bool is_all) {
-  return json_probe(start, is_all, DIALECT_SPEEDSCOPE);
-}
-
 const Format SPEEDSCOPE_FORMAT = {"speedscope", probe_speedscope, read_speedscope};

@@ -242,7 +242,7 @@ TokensStatus tokenizer_next(Tokenizer *tokenizer, JsonBatch *batch) {
       task_fail(task, "offset %" PRIu64 ": a JSON value is longer than the limit of %zu MiB", start,
                 LIMIT_LINE_BYTES >> 20);
     // A new parser may soon meet the next trailing comma, and what it leaves is taken again.
-    take_source(tokenizer, batch, (tokenizer->parser ? BATCH_BYTES : 256) + unfinished / 8);
+    take_source(tokenizer, batch, (tokenizer->parser ? BATCH_BYTES : 256) + unfinished / 4);
     if (task_tick(task, 1 + batch->source.size / 16)) parse_guarded(tokenizer, batch);
   }
   if (task_ok(task) && batch->tokens.count) return TOKENS_MORE;

@@ -331,8 +331,4 @@ static bool read_trace_events(Input *input, Builder *builder, const ReadOptions 
   return task_ok(task);
 }
 
-static Probe probe_trace_events(Text start, bool is_all) {
-  return json_probe(start, is_all, DIALECT_TRACE_EVENTS);
-}
-
 const Format TRACE_EVENTS_FORMAT = {"trace-events", probe_trace_events, read_trace_events};

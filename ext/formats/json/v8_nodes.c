@@ -57,16 +57,15 @@ static void read_node_member(V8Nodes *tree, Json *json, OpenNode *open) {
   }
 }
 
-static uint32_t function_frame(Builder *builder, Symbol function) {
-  if (!function.source_file &&
-      text_equals(profile_text(builder->profile, function.name), TEXT("(root)")))
-    return NONE;
+static void set_function(Builder *builder, V8Node *node, Symbol function) {
+  node->is_named_root = text_equals(profile_text(builder->profile, function.name), TEXT("(root)"));
+  if (node->is_named_root && !function.source_file) return;
   if (!function.name) {
     char name[40] = "(anonymous)";
     if (function.line > 0) (void)snprintf(name, sizeof name, "(anonymous):%" PRId64, function.line);
     function.name = builder_string(builder, text_of(name));
   }
-  return script_frame(builder, function.name, function.source_file, function.line);
+  node->frame = script_frame(builder, function.name, function.source_file, function.line);
 }
 
 static void open_node(V8Nodes *tree, Json *json, OpenNodes *path, uint32_t parent) {
@@ -88,7 +87,7 @@ void v8_nodes_read(V8Nodes *tree, Json *json) {
     V8Link link = {.parent = open->index};
     if (!json_next(json, open->children ? open->children : open->members)) {
       if (!open->children) {
-        tree->nodes.items[open->index].frame = function_frame(tree->builder, open->function);
+        set_function(tree->builder, &tree->nodes.items[open->index], open->function);
         path.count--;
       }
       open->children = 0;
@@ -149,7 +148,7 @@ void v8_nodes_link(V8Nodes *tree, V8NodeSpan span, const IntMap *ids) {
     uint32_t parent = int_map_get(ids, (uint64_t)parent_id);
     if (parent != NONE)
       set_parent(tree, int_map_get(ids, (uint64_t)nodes[i].id), parent);
-    else if (nodes[i].state != NODE_REPEATED && nodes[i].frame != NONE)
+    else if (nodes[i].state != NODE_REPEATED && !nodes[i].is_named_root)
       nodes[i].state = NODE_ORPHANED;
   }
   for (size_t i = span.links.start; i < span.links.end && task_tick(task, 1); i++) {
@@ -187,11 +186,10 @@ void v8_nodes_resolve(V8Nodes *tree, V8NodeSpan span) {
     uint32_t callsite = climb(tree, (uint32_t)i, &path);
     while (path.count) {
       V8Node *node = &tree->nodes.items[path.items[--path.count]];
-      if (node->frame != NONE)
+      if (!node->is_named_root || node->parent != NONE) {
+        if (node->frame == NONE) node->frame = builder_named_frame(builder, TEXT("(root)"));
         callsite = builder_callsite(builder, callsite, node->frame);
-      else if (node->parent != NONE)
-        callsite =
-            builder_callsite(builder, callsite, builder_named_frame(builder, TEXT("(root)")));
+      }
       node->callsite = callsite;
       node->state = NODE_RESOLVED;
     }

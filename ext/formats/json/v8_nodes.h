@@ -9,10 +9,11 @@ typedef struct {
   int64_t id, parent_id; // NO_NUMBER if not given
   int64_t weight;        // hitCount or selfSize
   uint64_t offset;
-  uint32_t frame;    // NONE for `(root)`
+  uint32_t frame;    // NONE for a plain `(root)`
   uint32_t parent;   // an index into the nodes, or NONE
   uint32_t callsite; // once resolved; NONE for the root
   uint8_t state;
+  bool is_named_root; // at the top, such a node is the format's own and no frame
 } V8Node;
 
 typedef struct {

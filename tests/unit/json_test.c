@@ -1,0 +1,107 @@
+#include "formats/json/json.h"
+
+#include "base/bounds.h"
+#include "harness.h"
+
+// Every value of the input, as "key=text " or "key=[ ", or else the error.
+static void walk(Text text, Buffer *out) {
+  Task task = {0};
+  Input *input = input_open_memory(&task, text);
+  Json json;
+  ck_assert(json_open(&json, input));
+  JsonScope scope = JSON_DOCUMENTS;
+  for (bool has_value; (has_value = json_next(&json, scope)) || (scope && task_ok(&task));) {
+    scope = json.depth;
+    if (!has_value) continue;
+    buffer_append(out, json.key);
+    buffer_append_char(out, '=');
+    buffer_append(out, json.type >= JSON_OBJECT ? TEXT("[") : json.text);
+    buffer_append_char(out, ' ');
+  }
+  if (!task_ok(&task)) buffer_append_string(out, task.message);
+  json_close(&json);
+  input_close(input);
+}
+
+static void expect_walk(Text text, const char *expected) {
+  Task task = {0};
+  Buffer out = {.task = &task};
+  walk(text, &out);
+  ck_assert_str_eq(buffer_string(&out), expected);
+  buffer_free(&out);
+}
+
+#define FFFD "\xef\xbf\xbd"
+
+static const char *const CASES[][2] = {
+    {"{\"key\":[1,-2.5e3,\"text\"]}", "=[ key=[ key=1 key=-2.5e3 key=text "},
+    {"[\"a\\ud83d\\ude00\\n\\u00e9\"]", "=[ =a\xf0\x9f\x98\x80\n\xc3\xa9 "},
+    {"[\"\\ud800x\",\"\\uDC00\",\"\\ud800\\u0041\"]", "=[ =" FFFD "x =" FFFD " =" FFFD "A "},
+    {"[\"\\ud800\\\\u\",\"\\ud800\\\\x\"]", "=[ =" FFFD "\\u =" FFFD "\\x "},
+    {"[\"\\ud800\\ud83d\\ude00\",\"\\\\ud800\"]", "=[ =" FFFD "\xf0\x9f\x98\x80 =\\ud800 "},
+    {"[\"\xff\xc3\"]", "=[ =\xff\xc3 "},
+    {"{\"a\":[[1,],{\"b\":2,},\r\n],}[3]", "=[ a=[ a=[ a=1 a=[ b=2 b=[ b=3 "},
+    {"/* \\ */[1, // two\n3]", "=[ =1 =3 "},
+};
+
+START_TEST(a_batch_may_end_anywhere) {
+  Task task = {0};
+  Text document = text_of(CASES[_i][0]);
+  // The first batch ends at 256 bytes.
+  for (size_t padding = 0; padding < 260; padding++) {
+    Buffer text = {.task = &task};
+    buffer_printf(&text, "%*s", (int)padding, "");
+    buffer_append(&text, document);
+    expect_walk(buffer_text(&text), CASES[_i][1]);
+    buffer_free(&text);
+  }
+}
+END_TEST
+
+START_TEST(errors_come_after_the_values_before_them) {
+  expect_walk(TEXT("[1,,2]"),
+              "=[ =1 offset 3: broken JSON: unallowed token at this point in JSON text");
+  expect_walk(TEXT("{\"a\":]"),
+              "=[ offset 5: broken JSON: unallowed token at this point in JSON text");
+  expect_walk(TEXT("[1,\"ab"), "=[ =1 offset 6: the JSON is cut off");
+}
+END_TEST
+
+START_TEST(nesting_is_limited) {
+  Task task = {0};
+  for (size_t depth = LIMIT_JSON_DEPTH; depth <= LIMIT_JSON_DEPTH + 1; depth++) {
+    Buffer text = {.task = &task}, out = {.task = &task};
+    for (size_t i = 0; i < 2 * depth; i++) buffer_append_char(&text, i < depth ? '[' : ']');
+    walk(buffer_text(&text), &out);
+    Text error = TEXT("offset 20000: JSON is nested deeper than the limit of 20000");
+    ck_assert_int_eq(text_ends_with(buffer_text(&out), error), depth > LIMIT_JSON_DEPTH);
+    ck_assert_uint_ge(out.size, 3 * (size_t)LIMIT_JSON_DEPTH);
+    buffer_free(&text);
+    buffer_free(&out);
+  }
+}
+END_TEST
+
+START_TEST(a_string_may_span_many_batches) {
+  Task task = {0};
+  Buffer text = {.task = &task}, expected = {.task = &task};
+  buffer_append_string(&text, "{\"key\":\"");
+  buffer_append_string(&expected, "=[ key=");
+  for (int i = 0; i < 100000; i++) {
+    buffer_printf(&text, "%d\\ud83d\\ude00\\ud800", i);
+    buffer_printf(&expected, "%d\xf0\x9f\x98\x80" FFFD, i);
+  }
+  buffer_append_string(&text, "\"}");
+  buffer_append_char(&expected, ' ');
+  expect_walk(buffer_text(&text), buffer_string(&expected));
+  buffer_free(&text);
+  buffer_free(&expected);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+  tcase_add_loop_test(tests, a_batch_may_end_anywhere, 0, COUNT_OF(CASES));
+  tcase_add_test(tests, errors_come_after_the_values_before_them);
+  tcase_add_test(tests, nesting_is_limited);
+  tcase_add_test(tests, a_string_may_span_many_batches);
+}
