@@ -146,6 +146,15 @@ def test_names_that_arrive_after_the_samples(db):
     ]
 
 
+@pytest.mark.parametrize(("renamed_at", "name"), [(4, "/bin/sh"), (6, "cat")])
+def test_a_process_is_renamed_with_its_main_thread(db, renamed_at, name):
+    rename = {FTRACE: {2: {1: renamed_at, 236: {1: 10, 2: "sh", 3: "cat"}}}}
+    tree = {TIMESTAMP: 5, PROCESS_TREE: {1: {1: 10, 3: "/bin/sh"}}}
+    for late in (rename, tree), (tree, rename):
+        content = trace(start("a"), sample(), *late)
+        assert stacks(db, content, group_by=["process"]) == {(name, "a"): 1}
+
+
 def test_stack_samples_inline_and_interned(db):
     contexts = {48: {1: 5, 3: 11}, 49: {1: 6, 2: 3}}
     inline = {1: [{1: "main", 2: "m.py", 3: 4}, {1: "work"}]}

@@ -36,6 +36,15 @@ static void set_name(Builder *builder, IntMap *map, uint64_t key, Text name) {
   if (id) int_map_set(builder->task, map, key, id);
 }
 
+static void observe_process(Builder *builder, Names *names, uint32_t pid, Text name, int64_t ts) {
+  if (!name.size) return;
+  DatedName seen = {ts, builder_string(builder, name)};
+  uint32_t row = int_map_get(&names->observed_processes, pid);
+  if (row == NONE && VECTOR_PUSH(builder->task, &names->dated, seen))
+    int_map_set(builder->task, &names->observed_processes, pid, (uint32_t)names->dated.count - 1);
+  if (row != NONE && names->dated.items[row].ts <= ts) names->dated.items[row] = seen;
+}
+
 // The field numbers of one kind of message about a thread.
 typedef struct {
   uint32_t pid, tid, name;
@@ -50,7 +59,7 @@ static void add_thread(Builder *builder, Names *names, NameSource source, Text m
            text_in(task, message, fields.name));
 }
 
-static void add_tree_process(Builder *builder, Names *names, Text message) {
+static void add_tree_process(Builder *builder, Names *names, Text message, int64_t ts) {
   enum { PID = 1, COMMAND_LINE = 3, UID = 5, COMMAND_IS_COMM = 9 };
   Task *task = builder->task;
   uint32_t pid = number_in(task, message, PID);
@@ -65,12 +74,13 @@ static void add_tree_process(Builder *builder, Names *names, Text message) {
   }
   // A program that rewrote its command line has it all in one argument.
   if (arguments == 1 && name.size) name = text_split(&name, ' ');
-  set_name(builder, &names->processes[NAMED_BY_TREE], pid, name);
+  observe_process(builder, names, pid, name, ts);
 }
 
-static void add_tree(Builder *builder, Names *names, Text message, ThreadFields thread_fields) {
+static void add_tree(Builder *builder, Names *names, Text message, int64_t ts,
+                     ThreadFields thread_fields) {
   for (ProtoField field; next_field(builder->task, &message, &field);) {
-    if (field.tag == BYTES_TAG(TREE_PROCESS)) add_tree_process(builder, names, field.bytes);
+    if (field.tag == BYTES_TAG(TREE_PROCESS)) add_tree_process(builder, names, field.bytes, ts);
     if (field.tag == BYTES_TAG(TREE_THREAD))
       add_thread(builder, names, NAMED_BY_TREE, field.bytes, thread_fields);
   }
@@ -80,7 +90,7 @@ static void add_descriptors(Builder *builder, Names *names, Text process, Text t
   enum { PID = 1, COMMAND_LINE, PROCESS_NAME = 6 };
   Task *task = builder->task;
   Text name = text_in(task, process, PROCESS_NAME);
-  set_name(builder, &names->processes[NAMED_BY_DESCRIPTOR], number_in(task, process, PID),
+  set_name(builder, &names->declared_processes, number_in(task, process, PID),
            name.size ? name : text_in(task, process, COMMAND_LINE));
   add_thread(builder, names, NAMED_BY_DESCRIPTOR, thread,
              (ThreadFields){.pid = 1, .tid = 2, .name = 5});
@@ -98,19 +108,25 @@ static void add_packages(Builder *builder, Names *names, Text message) {
 }
 
 static void add_ftrace_event(Builder *builder, Names *names, Text event) {
+  enum { TIMESTAMP = 1, SCHED_SWITCH = 4, TASK_NEWTASK = 235, TASK_RENAME };
   static const struct {
-    uint32_t tag, tid, name;
-  } NAMING_EVENTS[] = {{BYTES_TAG(4), 2, 1},    // sched_switch, the thread that leaves
-                       {BYTES_TAG(4), 6, 5},    // and the one that comes
-                       {BYTES_TAG(235), 1, 2},  // task_newtask
-                       {BYTES_TAG(236), 1, 3}}; // task_rename
+    uint32_t event, tid, name;
+  } NAMING_EVENTS[] = {
+      {SCHED_SWITCH, 2, 1}, {SCHED_SWITCH, 6, 5}, {TASK_NEWTASK, 1, 2}, {TASK_RENAME, 1, 3}};
   Task *task = builder->task;
-  for (ProtoField field; next_field(task, &event, &field);)
-    for (size_t i = 0; i < COUNT_OF(NAMING_EVENTS); i++)
-      if (field.tag == NAMING_EVENTS[i].tag)
-        set_name(builder, &names->threads[NAMED_BY_FTRACE],
-                 number_in(task, field.bytes, NAMING_EVENTS[i].tid),
-                 text_in(task, field.bytes, NAMING_EVENTS[i].name));
+  Text rest = event;
+  for (ProtoField field; next_field(task, &rest, &field);) {
+    for (size_t i = 0; i < COUNT_OF(NAMING_EVENTS); i++) {
+      if (field.tag != BYTES_TAG(NAMING_EVENTS[i].event)) continue;
+      uint32_t tid = number_in(task, field.bytes, NAMING_EVENTS[i].tid);
+      Text name = text_in(task, field.bytes, NAMING_EVENTS[i].name);
+      set_name(builder, &names->threads[NAMED_BY_FTRACE], tid, name);
+      if (NAMING_EVENTS[i].event != TASK_RENAME) continue;
+      observe_process(builder, names, tid, name,
+                      (int64_t)find(task, event, VARINT_TAG(TIMESTAMP)).value);
+      return;
+    }
+  }
 }
 
 // Context switches as packed columns, whose names are indices into a table.
@@ -138,15 +154,15 @@ static void add_ftrace(Builder *builder, Names *names, Text bundle) {
   }
 }
 
-bool names_add(Builder *builder, Names *names, const ProtoField *field) {
+bool names_add(Builder *builder, Names *names, const ProtoField *field, int64_t ts) {
   enum { TRACK_PROCESS = 3, TRACK_THREAD };
   Task *task = builder->task;
   switch (field->tag) {
   case BYTES_TAG(PACKET_PROCESS_TREE):
-    add_tree(builder, names, field->bytes, (ThreadFields){.tid = 1, .name = 2, .pid = 3});
+    add_tree(builder, names, field->bytes, ts, (ThreadFields){.tid = 1, .name = 2, .pid = 3});
     break;
   case BYTES_TAG(PACKET_KERNEL_PROCESS_TREE):
-    add_tree(builder, names, field->bytes, (ThreadFields){.tid = 1, .pid = 2, .name = 3});
+    add_tree(builder, names, field->bytes, ts, (ThreadFields){.tid = 1, .pid = 2, .name = 3});
     break;
   case BYTES_TAG(PACKET_PROCESS_DESCRIPTOR):
     add_descriptors(builder, names, field->bytes, TEXT(""));
@@ -165,12 +181,20 @@ bool names_add(Builder *builder, Names *names, const ProtoField *field) {
   return task_ok(task);
 }
 
-static StringId most_trusted(const IntMap *maps, uint64_t key, uint64_t ftrace_key) {
+static StringId thread_name(const Names *names, uint32_t pid, uint32_t tid) {
   for (size_t source = NAME_SOURCES; source--;) {
-    uint32_t name = int_map_get(&maps[source], source == NAMED_BY_FTRACE ? ftrace_key : key);
+    uint32_t name = int_map_get(&names->threads[source],
+                                int_map_pair(source == NAMED_BY_FTRACE ? 0 : pid, tid));
     if (name != NONE) return name;
   }
   return NO_STRING;
+}
+
+static StringId process_name(const Names *names, uint32_t pid) {
+  uint32_t declared = int_map_get(&names->declared_processes, pid);
+  uint32_t observed = int_map_get(&names->observed_processes, pid);
+  if (declared != NONE) return declared;
+  return observed == NONE ? NO_STRING : names->dated.items[observed].name;
 }
 
 bool names_apply(Builder *builder, const Names *names) {
@@ -182,11 +206,11 @@ bool names_apply(Builder *builder, const Names *names) {
     if (!thread->process && pid != NONE) thread->process = builder_process(builder, pid, NO_STRING);
     if (!task_ok(builder->task)) return false;
     pid = thread->process ? (uint32_t)profile->processes.items[thread->process].pid : 0;
-    thread->name = most_trusted(names->threads, int_map_pair(pid, tid), tid);
+    thread->name = thread_name(names, pid, tid);
   }
   for (size_t i = 1; i < profile->processes.count && task_tick(builder->task, 1); i++) {
     Process *process = &profile->processes.items[i];
-    process->name = most_trusted(names->processes, (uint32_t)process->pid, 0);
+    process->name = process_name(names, (uint32_t)process->pid);
   }
   return task_ok(builder->task);
 }
@@ -202,10 +226,10 @@ StringId names_package(const Profile *profile, const Names *names, const Process
 }
 
 void names_free(Names *names) {
-  for (size_t source = 0; source < NAME_SOURCES; source++) {
-    int_map_free(&names->processes[source]);
-    int_map_free(&names->threads[source]);
-  }
+  for (size_t source = 0; source < NAME_SOURCES; source++) int_map_free(&names->threads[source]);
+  int_map_free(&names->declared_processes);
+  int_map_free(&names->observed_processes);
+  memory_free(names->dated.items);
   int_map_free(&names->thread_pids);
   int_map_free(&names->process_apps);
   int_map_free(&names->app_packages);

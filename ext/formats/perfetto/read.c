@@ -173,7 +173,7 @@ static bool read_message(Reader *reader, const ProtoField *message, bool lacks_s
   case PACKET_DEFLATED:
   case PACKET_ZSTD:
     return task_fail(trace->task, "a compressed packet holds more than other packets");
-  default: return names_add(trace->builder, &trace->names, message);
+  default: return names_add(trace->builder, &trace->names, message, trace->moment.ns);
   }
 }
 
