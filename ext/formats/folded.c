@@ -16,6 +16,14 @@ Text name_without_offset(Text name) {
   return has_offset ? text_head(name, end - 3) : name;
 }
 
+bool require_line_feeds(Input *input) {
+  enum { LOOKED_AT_BYTES = 64 << 10 };
+  Text start = input_peek(input, LOOKED_AT_BYTES);
+  if (text_contains(start, TEXT("\n")) || !text_contains(text_trim(start), TEXT("\r")))
+    return task_ok(input->task);
+  return task_fail(input->task, "the lines end in CR alone; convert them with `tr '\\r' '\\n'`");
+}
+
 // ---- One line
 
 typedef enum { LINE_IGNORED, LINE_STACK, LINE_TOO_HEAVY, LINE_OTHER } LineKind;

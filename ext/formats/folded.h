@@ -8,6 +8,9 @@
 // The name less a trailing `+0x1f`.
 Text name_without_offset(Text name);
 
+// Fails for text whose lines end in CR alone, which would otherwise be misread as one line.
+bool require_line_feeds(Input *input);
+
 typedef struct {
   size_t end; // of the frame's name in the stack's text
   uint32_t callsite;

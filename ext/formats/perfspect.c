@@ -160,7 +160,8 @@ static bool perfspect_read(Input *input, Builder *builder, const ReadOptions *op
   Task *task = builder->task;
   Reader reader = {
       .input = input, .builder = builder, .title = {.task = task}, .value = {.task = task}};
-  if (recording_start(&reader.fp, builder) && recording_start(&reader.dwarf, builder)) {
+  if (require_line_feeds(input) && recording_start(&reader.fp, builder) &&
+      recording_start(&reader.dwarf, builder)) {
     Text line;
     while (input_line(input, &line) && read_line(&reader, line)) continue;
     if (task_ok(task) && section_close(&reader)) merge_recordings(&reader);
@@ -176,9 +177,11 @@ static bool perfspect_read(Input *input, Builder *builder, const ReadOptions *op
 
 static Probe perfspect_probe(Text start, bool is_all) {
   (void)is_all;
-  for (Text title; start.size;)
-    if (parse_title(text_split(&start, '\n'), &title) && section_of(title) != SECTION_UNKNOWN)
+  for (Text title; start.size;) {
+    Text line = text_split(&start, '\n');
+    if (parse_title(text_split(&line, '\r'), &title) && section_of(title) != SECTION_UNKNOWN)
       return PROBE_YES;
+  }
   return PROBE_NO;
 }
 

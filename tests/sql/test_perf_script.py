@@ -319,6 +319,7 @@ def test_a_cut_off_last_line_is_a_problem(db):
     ("text", "options", "message"),
     [
         (SAMPLE.replace(" 10 ", f" {2**64 - 1} "), {}, "line 1: the period .* overflows"),
+        (SAMPLE.replace("\n", "\r"), {}, "lines end in CR alone"),
         (SAMPLE + "what?\n", {}, "line 5: neither a sample nor a frame: 'what\\?'"),
         ("main;a 1\n", {"format": "perf-script", "strict": False}, "no line is a sample"),
     ],

@@ -71,6 +71,11 @@ def test_no_stacks_at_all(db):
         import_profile(db, sections(("perf_fp", ""), ("perf_dwarf", "")))
 
 
+def test_lines_that_end_in_cr_are_not_taken_for_folded_stacks(db):
+    with pytest.raises(sqlite3.Error, match="lines end in CR alone"):
+        import_profile(db, WHOLE.replace(b"\n", b"\r"))
+
+
 def test_what_is_skipped_is_listed(db):
     import_profile(db, b"hello\n" + sections(("perf_fp", "a;b 1\nnoise\n"), ("other", "c 1\n")))
     assert stacks(db, "p") == {("a", "b"): 1}

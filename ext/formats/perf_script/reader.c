@@ -1,6 +1,7 @@
 // Reads the text of `perf script`. Every line could go through the parser, with the same result;
 // the scanner spares it the lines and stacks that it has seen.
 #include "base/parallel.h"
+#include "formats/folded.h"
 #include "formats/perf_script/parser.h"
 #include "formats/perf_script/scanner.h"
 #include "formats/readers.h"
@@ -146,7 +147,7 @@ static Layout read_layout(Input *input) {
 static bool perf_script_read(Input *input, Builder *builder, const ReadOptions *options) {
   (void)options;
   Reader reader = {.input = input, .parser = parser_new(input, builder, read_layout(input))};
-  if (read_lines(&reader)) parser_finish(&reader.parser);
+  if (require_line_feeds(input) && read_lines(&reader)) parser_finish(&reader.parser);
   parser_free(&reader.parser);
   scanner_free(&reader.scanner);
   scan_free(&reader.scanned);
