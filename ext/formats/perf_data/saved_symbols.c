@@ -3,7 +3,7 @@
 #include "formats/protobuf.h"
 
 enum { SIMPLEPERF_KERNEL, SIMPLEPERF_MODULE, SIMPLEPERF_ELF, SIMPLEPERF_DEX };
-enum { HIPERF_KERNEL, HIPERF_MODULE, HIPERF_KERNEL_THREAD };
+enum { HIPERF_KERNEL, HIPERF_MODULE, HIPERF_KERNEL_THREAD, HIPERF_ELF };
 
 // Field numbers in simpleperf's FileFeature message and its Symbol.
 enum { FILE_PATH = 1, FILE_TYPE, FILE_ADDRESS, FILE_SYMBOL, FILE_ELF = 6, FILE_MODULE };
@@ -29,9 +29,14 @@ static SymbolTable *save_simpleperf_file(Libraries *libraries, SimpleperfFile fi
       libraries, file.path, is_by_offset ? SAVED_BY_FILE_OFFSET : SAVED_BY_MAPPING_OFFSET, shift);
 }
 
-// Only the symbols that were hit are saved, so one without a size cannot reach to the next.
-static bool add_symbol(SymbolTable *table, uint64_t address, uint64_t size, Text name) {
-  return symbol_table_add(table, (SymbolRange){.start = address, .end = address + size}, name);
+// The kernel's symbols have no sizes, but every one that was hit is saved, so each may reach to the
+// next. A stripped file has functions in between.
+static bool add_symbol(SymbolTable *table, bool is_kernel, uint64_t address, uint64_t size,
+                       Text name) {
+  uint64_t most = is_kernel ? LARGEST_KERNEL_FUNCTION : 1;
+  SymbolRange range = {
+      .start = address, .end = address + (size ? size : most), .is_unsized = !size};
+  return symbol_table_add(table, range, name);
 }
 
 static bool read_plain_file(Libraries *libraries, Text bytes) {
@@ -51,7 +56,8 @@ static bool read_plain_file(Libraries *libraries, Text bytes) {
   for (uint32_t i = 0; table && i < count; i++) {
     uint64_t address = fields_u64(&symbols);
     uint32_t size = fields_u32(&symbols);
-    if (!add_symbol(table, address, size, fields_string(&symbols))) break;
+    if (!add_symbol(table, file.type < SIMPLEPERF_ELF, address, size, fields_string(&symbols)))
+      break;
   }
   return true;
 }
@@ -74,7 +80,8 @@ static bool read_protobuf_file(Libraries *libraries, Text message) {
   ProtoField field;
   while (table && proto_take_field(&message, &field) == PROTO_FIELD)
     if (field.tag == BYTES_TAG(FILE_SYMBOL) &&
-        !add_symbol(table, field_of(field.bytes, VARINT_TAG(SYMBOL_ADDRESS)).value,
+        !add_symbol(table, file.type < SIMPLEPERF_ELF,
+                    field_of(field.bytes, VARINT_TAG(SYMBOL_ADDRESS)).value,
                     field_of(field.bytes, VARINT_TAG(SYMBOL_SIZE)).value,
                     field_of(field.bytes, BYTES_TAG(SYMBOL_NAME)).bytes))
       break;
@@ -98,25 +105,32 @@ static bool is_hex(Text text) {
 }
 
 bool hiperf_read_files(Libraries *libraries, Text bytes) {
+  // The address of a Thumb function has its lowest bit set.
+  Text arch = profile_metadata(libraries->builder->profile, TEXT("arch"));
+  bool is_arm = text_starts_with(arch, TEXT("arm")) || text_equals(arch, TEXT("aarch64"));
   Fields fields = {bytes, false};
   for (uint32_t files = fields_u32(&fields); files && !fields.overran; files--) {
     Text path = fields_sized_string(&fields);
     uint32_t type = fields_u32(&fields);
-    uint64_t shift = fields_u64(&fields);
-    shift -= fields_u64(&fields);
+    uint64_t code_address = fields_u64(&fields);
+    uint64_t shift = code_address - fields_u64(&fields);
     Text build_id = fields_sized_string(&fields);
     if (is_hex(build_id))
       libraries_set_build_id(libraries, path, builder_string(libraries->builder, build_id));
-    SavedBase base = type > HIPERF_KERNEL_THREAD ? SAVED_BY_FILE_OFFSET
-                     : type == HIPERF_MODULE     ? SAVED_BY_MAPPING_OFFSET
-                                                 : SAVED_BY_ADDRESS;
+    // Older versions give ELF files the number that kernel threads have now.
+    bool is_file =
+        type > HIPERF_KERNEL_THREAD || (type == HIPERF_KERNEL_THREAD && code_address != UINT64_MAX);
+    SavedBase base = is_file                 ? SAVED_BY_FILE_OFFSET
+                     : type == HIPERF_MODULE ? SAVED_BY_MAPPING_OFFSET
+                                             : SAVED_BY_ADDRESS;
     SymbolTable *table =
         libraries_save_symbols(libraries, path, base, base == SAVED_BY_FILE_OFFSET ? shift : 0);
     if (!table || !task_tick(libraries->builder->task, 1)) return true;
     for (uint32_t symbols = fields_u32(&fields); symbols && !fields.overran; symbols--) {
       uint64_t address = fields_u64(&fields);
       uint32_t size = fields_u32(&fields);
-      if (!add_symbol(table, address, size, fields_sized_string(&fields))) return true;
+      if (is_arm && type <= HIPERF_ELF) address &= ~(uint64_t)1;
+      if (!add_symbol(table, !is_file, address, size, fields_sized_string(&fields))) return true;
     }
   }
   return !fields.overran;

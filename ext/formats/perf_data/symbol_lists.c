@@ -6,8 +6,6 @@
 
 #include "formats/perf_data/host.h"
 
-enum { LARGEST_KERNEL_FUNCTION = 1 << 20 };
-
 typedef void (*LineParser)(SymbolTable *table, Text line);
 
 // `ffffffffc0001000 t name\t[module]`. The module stays in the name.
@@ -129,7 +127,8 @@ static bool is_same_module(Text tag, Text path) {
 }
 
 Text kernel_symbols_find(const KernelSymbols *symbols, Text module_path, uint64_t address) {
-  Text module = symbol_table_find(&symbols->table, address + symbols->shift);
+  const SymbolTable *table = &symbols->table;
+  Text module = symbol_table_name(table, symbol_table_find(table, address + symbols->shift));
   const char *end = module.size ? memchr(module.data, '[', module.size) : NULL;
   if (!end) return module_path.size ? (Text){0} : module;
   Text name = text_trim(text_head(module, (size_t)(end - module.data)));

@@ -5,8 +5,8 @@
 // Bounds a search among ranges that overlap.
 enum { MOST_CANDIDATES = 1024 };
 
-static Text name_of(const SymbolTable *table, const SymbolRange *range) {
-  return (Text){table->names.data + range->name_start, range->name_size};
+Text symbol_table_name(const SymbolTable *table, const SymbolRange *range) {
+  return range ? (Text){table->names.data + range->name_start, range->name_size} : (Text){0};
 }
 
 bool symbol_table_add(SymbolTable *table, SymbolRange range, Text name) {
@@ -41,7 +41,7 @@ bool symbol_table_seal(SymbolTable *table) {
     SymbolRange *range = &table->ranges.items[i];
     if (range->is_unsized && i + 1 < count && range[1].start < range->end)
       range->end = range[1].start;
-    // A label at the very start of a function does not stand for it.
+    // A label at the very start of a function ends with it.
     if (range->is_unsized && i && range[-1].start == range->start && range[-1].end > range->start)
       range->end = range[-1].end;
     if (range->end > reach) reach = range->end;
@@ -61,13 +61,13 @@ static bool is_preferred(const SymbolTable *table, const SymbolRange *a, const S
   if (table->latest_wins) return a->name_start > b->name_start;
   if (a->is_unsized != b->is_unsized) return b->is_unsized;
   if (a->binding != b->binding) return a->binding > b->binding;
-  size_t a_underscores = leading_underscores(name_of(table, a));
-  size_t b_underscores = leading_underscores(name_of(table, b));
+  size_t a_underscores = leading_underscores(symbol_table_name(table, a));
+  size_t b_underscores = leading_underscores(symbol_table_name(table, b));
   if (a_underscores != b_underscores) return a_underscores < b_underscores;
   return a->name_size >= b->name_size;
 }
 
-Text symbol_table_find(const SymbolTable *table, uint64_t address) {
+const SymbolRange *symbol_table_find(const SymbolTable *table, uint64_t address) {
   const SymbolRange *ranges = table->ranges.items, *best = NULL;
   size_t after = 0;
   for (size_t high = table->reach ? table->ranges.count : 0; after < high;) {
@@ -79,15 +79,16 @@ Text symbol_table_find(const SymbolTable *table, uint64_t address) {
   }
   for (size_t i = after; i && after - i < MOST_CANDIDATES && table->reach[i - 1] > address; i--) {
     const SymbolRange *range = &ranges[i - 1];
-    if (best && !table->latest_wins && range->start < best->start) break;
+    // A label inside a function gives way to the function.
+    if (best && !table->latest_wins && !best->is_unsized && range->start < best->start) break;
     if (range->end > address && (!best || is_preferred(table, range, best))) best = range;
   }
-  return best ? name_of(table, best) : (Text){0};
+  return best;
 }
 
 uint64_t symbol_table_address_of(const SymbolTable *table, Text name) {
   for (size_t i = 0; i < table->ranges.count; i++)
-    if (text_equals(name_of(table, &table->ranges.items[i]), name))
+    if (text_equals(symbol_table_name(table, &table->ranges.items[i]), name))
       return table->ranges.items[i].start;
   return 0;
 }

@@ -3,6 +3,9 @@
 
 #include "base/buffer.h"
 
+// A bound for kernel symbols, which come without sizes.
+enum { LARGEST_KERNEL_FUNCTION = 1 << 20 };
+
 typedef enum { BINDING_WEAK, BINDING_LOCAL, BINDING_GLOBAL } Binding;
 
 typedef struct {
@@ -22,8 +25,10 @@ typedef struct {
 
 bool symbol_table_add(SymbolTable *table, SymbolRange range, Text name);
 bool symbol_table_seal(SymbolTable *table);
-// The name at an address; its data is NULL if there is none. Among aliases it is perf's choice.
-Text symbol_table_find(const SymbolTable *table, uint64_t address);
+// The symbol at an address, or NULL. Among aliases it is perf's choice.
+const SymbolRange *symbol_table_find(const SymbolTable *table, uint64_t address);
+// Its data is NULL if `range` is.
+Text symbol_table_name(const SymbolTable *table, const SymbolRange *range);
 // The address of the first symbol with this name, or 0.
 uint64_t symbol_table_address_of(const SymbolTable *table, Text name);
 void symbol_table_free(SymbolTable *table);

@@ -36,18 +36,15 @@ static void answer(const Job *job, size_t index, Text name) {
 }
 
 // A call may be the last instruction of its function or of an inlined one, so a return address is
-// looked up a byte early: unless it starts a function that nothing called, such as a signal's
-// trampoline. Returns the address that it used.
+// looked up a byte early. Outside functions, as before a signal's trampoline or a label in
+// assembly, what starts there is meant. Returns the address that it used.
 static uint64_t answer_from_table(const Job *job, size_t index, const SymbolTable *table,
                                   uint64_t address) {
   bool is_return = job->library->locations.items[index].is_return && address;
-  Text name = symbol_table_find(table, address - is_return);
-  if (!name.data && is_return) {
-    name = symbol_table_find(table, address);
-    is_return = !name.data;
-  }
-  answer(job, index, name);
-  return address - is_return;
+  const SymbolRange *before = is_return ? symbol_table_find(table, address - 1) : NULL;
+  const SymbolRange *at = before && !before->is_unsized ? NULL : symbol_table_find(table, address);
+  answer(job, index, symbol_table_name(table, at ? at : before));
+  return address - (is_return && (!at || at == before));
 }
 
 static void use_binary(const Job *job) {

@@ -139,8 +139,11 @@ bool unwind_stack(Unwinder *unwinder, const Sample *sample, AddressSpace space, 
   Registers registers = load_registers(machine, sample);
   registers.pc = pc;
   for (size_t depth = 0; depth < MOST_FRAMES && task_tick(task, 4); depth++) {
-    Link link = {registers.pc, MODE_USER, !registers.was_interrupted};
-    if (!VECTOR_PUSH(task, chain, link) || !step(unwinder, space, &registers)) break;
+    pc = registers.pc;
+    bool is_return = !registers.was_interrupted, has_caller = step(unwinder, space, &registers);
+    // As in perf, a caller is placed within its call. Nothing called a signal's trampoline.
+    if (is_return && !(has_caller && registers.was_interrupted)) pc--;
+    if (!VECTOR_PUSH(task, chain, (Link){pc, MODE_USER, false}) || !has_caller) break;
   }
   return task_ok(task);
 }
