@@ -133,7 +133,8 @@ static void add_entries(Plt *plt, const char *section_name, int machine) {
     buffer_append(&plt->name, TEXT("@plt"));
     size_t size = machine == EM_X86_64 ? 16 : 24;
     if (size > code.size - at) size = code.size - at;
-    symbol_table_add(plt->table, (SymbolRange){.start = address, .end = address + size},
+    symbol_table_add(plt->table,
+                     (SymbolRange){.start = address, .end = address + size, .is_unsized = true},
                      buffer_text(&plt->name));
   }
 }

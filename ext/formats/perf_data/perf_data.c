@@ -196,8 +196,8 @@ static bool parse_header(Task *task, Text start, Header *header) {
       header->data.offset < size || header->data.size >= UINT64_MAX - header->data.offset)
     return task_fail(task, "the header is damaged, or the recorder was killed before writing it");
   if (has_feature(header, FEATURE_DIRECTORY))
-    return task_fail(task, "this is one file of a folder from `perf record --threads`; join them "
-                           "with `perf inject -i FOLDER -o FILE`");
+    return task_fail(task, "this is one file of a folder from `perf record --threads`; convert the "
+                           "folder with `perf script -i FOLDER`");
   return true;
 }
 
