@@ -83,7 +83,7 @@ typedef struct {
   const Column *input;
   AggregateMode mode;
   uint64_t rows_read, bytes_written;
-  uint32_t *codes;   // by row, for one_or_summary
+  uint32_t *codes;   // by row; for one_or_summary only
   uint32_t *seen_at; // by code: the last node that had it
 
   // Of the node at hand.
@@ -115,7 +115,7 @@ static bool gather_row(Gatherer *gatherer, uint32_t row) {
     gatherer->count++;
     return add_to_sum(gatherer, row);
   }
-  if (gatherer->mode == AGGREGATE_CONCAT) {
+  if (!gatherer->codes) {
     // As in Perfetto, empty texts count only after one that is not.
     if (gatherer->count) buffer_append_char(&gatherer->text, ',');
     append_value(gatherer, row);

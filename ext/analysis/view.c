@@ -190,7 +190,7 @@ static bool run(Build *build, const Filters *filters, const ViewSpec *spec, View
 }
 
 static void columns_free(ViewColumn *columns, size_t count) {
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; columns && i < count; i++) {
     amounts_free(columns[i].self);
     amounts_free(columns[i].cumulative);
   }

@@ -30,12 +30,6 @@ static inline bool amount_is_zero(Amounts amounts, size_t at) {
   return amounts.reals ? amounts.reals[at] == 0 : amounts.integers[at] == 0;
 }
 
-// to[at] += from[from_at]. True if it overflowed.
-static inline bool amount_add(Amounts to, size_t at, Amounts from, size_t from_at) {
-  if (to.reals && from.reals) return !isfinite(to.reals[at] += from.reals[from_at]);
-  return __builtin_add_overflow(to.integers[at], from.integers[from_at], &to.integers[at]);
-}
-
 // An amount of either kind as 64 bits, to be moved about. Zero is 0, and amounts that are not
 // negative are in the same order as their bits.
 static inline int64_t amount_bits(Amounts amounts, size_t at) {
@@ -46,6 +40,12 @@ static inline int64_t amount_bits(Amounts amounts, size_t at) {
 
 static inline void amount_set_bits(Amounts amounts, size_t at, int64_t bits) {
   memcpy((int64_t *)amounts_data(amounts) + at, &bits, sizeof bits);
+}
+
+// to[at] += from[from_at]. True if it overflowed.
+static inline bool amount_add(Amounts to, size_t at, Amounts from, size_t from_at) {
+  if (to.reals) return !isfinite(to.reals[at] += amount_as_real(from, from_at));
+  return __builtin_add_overflow(to.integers[at], amount_bits(from, from_at), &to.integers[at]);
 }
 
 #define OVERFLOW_MESSAGE "a sum overflows 64 bits"

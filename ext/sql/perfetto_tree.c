@@ -145,28 +145,6 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
   return column == NODE_CUMULATIVE ? cell_real(rows->total) : NULL_CELL;
 }
 
-static const TableFunction SPELLING = {
-    .name = "__intrinsic_flamegraph",
-    .columns = "in_config HIDDEN, in_selector HIDDEN, _tree_id INTEGER, _tree_parent_id INTEGER",
-    .argument_count = ARGUMENT_COUNT,
-    .rows_size = sizeof(Rows),
-    .compute = compute,
-    .cell = cell,
-    .clear = tree_clear,
-};
-
-static int create_table(sqlite3 *db, void *session, int count, const char *const *arguments,
-                        sqlite3_vtab **table, char **message) {
-  (void)db;
-  return tree_table_attach(&SPELLING, session, true, count, arguments, table, message);
-}
-
-static int connect_table(sqlite3 *db, void *session, int count, const char *const *arguments,
-                         sqlite3_vtab **table, char **message) {
-  (void)db;
-  return tree_table_attach(&SPELLING, session, false, count, arguments, table, message);
-}
-
 static void run_find(sqlite3_context *context, int count, sqlite3_value **values) {
   (void)count, (void)values;
   sqlite3_result_error(
@@ -174,14 +152,6 @@ static void run_find(sqlite3_context *context, int count, sqlite3_value **values
       FIND_NAME
       ": it must be a condition of its own on the _tree_id of an __intrinsic_flamegraph table",
       -1);
-}
-
-static int find_function(sqlite3_vtab *table, int count, const char *name,
-                         void (**function)(sqlite3_context *, int, sqlite3_value **), void **data) {
-  (void)table, (void)count, (void)data;
-  if (sqlite3_stricmp(name, FIND_NAME) != 0) return 0;
-  *function = run_find;
-  return SQLITE_INDEX_CONSTRAINT_FUNCTION;
 }
 
 // Shows the scaffold `find(_tree_id, x)` as `in_selector = x`.
@@ -199,12 +169,20 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   return table_best_index(table, info);
 }
 
-static const sqlite3_module MODULE = {.iVersion = 1,
-                                      .xCreate = create_table,
-                                      .xConnect = connect_table,
-                                      .xBestIndex = best_index,
-                                      .xFindFunction = find_function,
-                                      TREE_TABLE_METHODS};
+static const TreeSpelling SPELLING = {
+    .function =
+        {.name = "__intrinsic_flamegraph",
+         .columns =
+             "in_config HIDDEN, in_selector HIDDEN, _tree_id INTEGER, _tree_parent_id INTEGER",
+         .argument_count = ARGUMENT_COUNT,
+         .rows_size = sizeof(Rows),
+         .compute = compute,
+         .cell = cell,
+         .clear = tree_clear},
+    .best_index = best_index,
+    .condition_name = FIND_NAME,
+    .condition = run_find,
+};
 
 int perfetto_tree_register(Session *session) {
   const int flags = SQLITE_UTF8 | SQLITE_INNOCUOUS | SQLITE_DETERMINISTIC;
@@ -213,6 +191,5 @@ int perfetto_tree_register(Session *session) {
   if (code == SQLITE_OK)
     code = sqlite3_create_function(session->db, FIND_NAME, 2, flags, NULL, run_find, NULL, NULL);
   if (code != SQLITE_OK) return code;
-  session->references++;
-  return sqlite3_create_module_v2(session->db, SPELLING.name, &MODULE, session, session_release);
+  return tree_module_register(session, &SPELLING);
 }

@@ -5,6 +5,11 @@
 
 enum { ARGUMENT_SCHEMA = 1, ARGUMENT_TABLE, ARGUMENT_SOURCE, ARGUMENT_COUNT };
 
+typedef struct {
+  Session *session;
+  const TreeSpelling *spelling;
+} TreeModule;
+
 static bool declare_columns(Call *call, const TableFunction *spelling, const TreeSource *source) {
   sqlite3_str *sql = sqlite3_str_new(call->db);
   sqlite3_str_appendf(sql,
@@ -27,8 +32,17 @@ static bool declare_columns(Call *call, const TableFunction *spelling, const Tre
   return task_ok(&call->task);
 }
 
-int tree_table_attach(const TableFunction *spelling, Session *session, bool is_new, int count,
-                      const char *const *arguments, sqlite3_vtab **attached, char **message) {
+static int disconnect_table(sqlite3_vtab *table) {
+  tree_source_close(&((TreeTable *)table)->source);
+  sqlite3_free(table->zErrMsg);
+  memory_free(table);
+  return SQLITE_OK;
+}
+
+static int attach_table(const TreeModule *module, bool is_new, int count,
+                        const char *const *arguments, sqlite3_vtab **attached, char **message) {
+  Session *session = module->session;
+  const TableFunction *spelling = &module->spelling->function;
   Call call;
   call_begin(&call, session, NULL);
   const char *schema = arguments[ARGUMENT_SCHEMA], *name = arguments[ARGUMENT_TABLE];
@@ -44,18 +58,24 @@ int tree_table_attach(const TableFunction *spelling, Session *session, bool is_n
     table->base = (FunctionTable){.session = session, .function = *spelling};
     table->base.function.id_column = LOOKUP(spelling->argument_count + NODE_ID);
     table->base.function.group_column = LOOKUP(spelling->argument_count + NODE_PARENT_ID);
+    table->spelling = module->spelling;
     *attached = &table->base.base;
   } else if (table) {
-    tree_table_disconnect(&table->base.base);
+    disconnect_table(&table->base.base);
   }
   return call_end(&call, spelling->name, message);
 }
 
-int tree_table_disconnect(sqlite3_vtab *table) {
-  tree_source_close(&((TreeTable *)table)->source);
-  sqlite3_free(table->zErrMsg);
-  memory_free(table);
-  return SQLITE_OK;
+static int create_table(sqlite3 *db, void *module, int count, const char *const *arguments,
+                        sqlite3_vtab **table, char **message) {
+  (void)db;
+  return attach_table(module, true, count, arguments, table, message);
+}
+
+static int connect_table(sqlite3 *db, void *module, int count, const char *const *arguments,
+                         sqlite3_vtab **table, char **message) {
+  (void)db;
+  return attach_table(module, false, count, arguments, table, message);
 }
 
 // Renames the table's views, or without a name drops them.
@@ -69,43 +89,63 @@ static int move_views(sqlite3_vtab *base, const char *name) {
   return call_end(&call, table->base.function.name, &base->zErrMsg);
 }
 
-int tree_table_destroy(sqlite3_vtab *table) {
+static int destroy_table(sqlite3_vtab *table) {
   int code = move_views(table, NULL);
-  return code == SQLITE_OK ? tree_table_disconnect(table) : code;
+  return code == SQLITE_OK ? disconnect_table(table) : code;
 }
 
-int tree_table_rename(sqlite3_vtab *table, const char *name) { return move_views(table, name); }
+static int plan_table(sqlite3_vtab *table, sqlite3_index_info *info) {
+  return ((TreeTable *)table)->spelling->best_index(table, info);
+}
 
-static const TableFunction FLAMEGRAPH_TREE = {
-    .name = "flamegraph_tree",
-    .columns = "options HIDDEN, id INTEGER, parent_id INTEGER",
-    .argument_count = 1,
-    .rows_size = sizeof(TreeRows),
-    .compute = tree_compute,
-    .cell = tree_cell,
-    .clear = tree_clear,
+static int find_function(sqlite3_vtab *table, int count, const char *name,
+                         ScalarFunction **function, void **data) {
+  (void)count, (void)data;
+  const TreeSpelling *spelling = ((TreeTable *)table)->spelling;
+  if (!spelling->condition_name || sqlite3_stricmp(name, spelling->condition_name) != 0) return 0;
+  *function = spelling->condition;
+  return SQLITE_INDEX_CONSTRAINT_FUNCTION;
+}
+
+static const sqlite3_module METHODS = {.iVersion = 1,
+                                       .xCreate = create_table,
+                                       .xConnect = connect_table,
+                                       .xBestIndex = plan_table,
+                                       .xDisconnect = disconnect_table,
+                                       .xDestroy = destroy_table,
+                                       .xOpen = table_open,
+                                       .xClose = table_close,
+                                       .xFilter = table_filter,
+                                       .xNext = table_next,
+                                       .xEof = table_eof,
+                                       .xColumn = table_column,
+                                       .xRowid = table_rowid,
+                                       .xFindFunction = find_function,
+                                       .xRename = move_views};
+
+static void unregister_module(void *module) {
+  session_release(((TreeModule *)module)->session);
+  sqlite3_free(module);
+}
+
+int tree_module_register(Session *session, const TreeSpelling *spelling) {
+  TreeModule *module = sqlite3_malloc(sizeof *module);
+  if (!module) return SQLITE_NOMEM;
+  *module = (TreeModule){session, spelling};
+  session->references++;
+  return sqlite3_create_module_v2(session->db, spelling->function.name, &METHODS, module,
+                                  unregister_module);
+}
+
+static const TreeSpelling FLAMEGRAPH_TREE = {
+    .function = {.name = "flamegraph_tree",
+                 .columns = "options HIDDEN, id INTEGER, parent_id INTEGER",
+                 .argument_count = 1,
+                 .rows_size = sizeof(TreeRows),
+                 .compute = tree_compute,
+                 .cell = tree_cell,
+                 .clear = tree_clear},
+    .best_index = table_best_index,
 };
 
-static int create_table(sqlite3 *db, void *session, int count, const char *const *arguments,
-                        sqlite3_vtab **table, char **message) {
-  (void)db;
-  return tree_table_attach(&FLAMEGRAPH_TREE, session, true, count, arguments, table, message);
-}
-
-static int connect_table(sqlite3 *db, void *session, int count, const char *const *arguments,
-                         sqlite3_vtab **table, char **message) {
-  (void)db;
-  return tree_table_attach(&FLAMEGRAPH_TREE, session, false, count, arguments, table, message);
-}
-
-static const sqlite3_module MODULE = {.iVersion = 1,
-                                      .xCreate = create_table,
-                                      .xConnect = connect_table,
-                                      .xBestIndex = table_best_index,
-                                      TREE_TABLE_METHODS};
-
-int tree_register(Session *session) {
-  session->references++;
-  return sqlite3_create_module_v2(session->db, FLAMEGRAPH_TREE.name, &MODULE, session,
-                                  session_release);
-}
+int tree_register(Session *session) { return tree_module_register(session, &FLAMEGRAPH_TREE); }

@@ -18,8 +18,19 @@ enum {
   NODE_FURTHER
 };
 
+typedef void ScalarFunction(sqlite3_context *context, int count, sqlite3_value **values);
+
+typedef struct {
+  TableFunction function; // its `columns` are the arguments and those before NODE_DEPTH
+  int (*best_index)(sqlite3_vtab *table, sqlite3_index_info *info);
+  // A function, if any, that reaches best_index as SQLITE_INDEX_CONSTRAINT_FUNCTION.
+  const char *condition_name;
+  ScalarFunction *condition;
+} TreeSpelling;
+
 typedef struct {
   FunctionTable base;
+  const TreeSpelling *spelling;
   TreeSource source;
 } TreeTable;
 
@@ -37,16 +48,4 @@ bool tree_compute(Call *call, sqlite3_value **arguments, void *rows, size_t *cou
 Cell tree_cell(Task *task, void *rows, size_t row, int column);
 void tree_clear(void *rows);
 
-// For xCreate and xConnect. The spelling's `columns` are its arguments and those before NODE_DEPTH.
-int tree_table_attach(const TableFunction *spelling, Session *session, bool is_new, int count,
-                      const char *const *arguments, sqlite3_vtab **table, char **message);
-int tree_table_disconnect(sqlite3_vtab *table);
-int tree_table_destroy(sqlite3_vtab *table);
-int tree_table_rename(sqlite3_vtab *table, const char *name);
-
-// All but xCreate, xConnect and xBestIndex.
-#define TREE_TABLE_METHODS                                                                         \
-  .xDisconnect = tree_table_disconnect, .xDestroy = tree_table_destroy,                            \
-  .xRename = tree_table_rename, .xOpen = table_open, .xClose = table_close,                        \
-  .xFilter = table_filter, .xNext = table_next, .xEof = table_eof, .xColumn = table_column,        \
-  .xRowid = table_rowid
+int tree_module_register(Session *session, const TreeSpelling *spelling);
