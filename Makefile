@@ -5,6 +5,8 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+# V=1 shows whole commands.
+SHOW = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo '  $@';)
 # Debian's own Python can load SQLite extensions; some others cannot.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
@@ -31,36 +33,100 @@ ASSETS := $(wildcard sql/schema.sql ext/render/*.js ext/render/*.css)
 EMBEDDED := $(ASSETS:%=$(BUILD)/embedded/%.inc)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+STATIC_OBJECTS := $(SOURCES:%.c=$(BUILD)/static/%.o)
+C_FILES := $(sort $(shell find ext include tests examples -name '*.[ch]' 2>/dev/null))
+TOOLS := build/tools
 
-.PHONY: all test unit-test clean
+.PHONY: all static install deps missing-packages print-libs demo test unit-test sql-test bench \
+  lint format clean
 all: $(BUILD)/flamegraph.so
+static: $(BUILD)/libflamegraph.a
 
-$(BUILD)/flamegraph.so: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -o $@ $^ $(LIBS)
+deps:
+	@CC='$(CC)' PYTHON='$(PYTHON)' sh scripts/deps.sh install build optional test
 
-$(BUILD)/%.o: %.c | $(EMBEDDED)
+missing-packages:
+	@CC='$(CC)' sh scripts/deps.sh list build
+
+print-libs:
+	@echo $(LIBS)
+
+# Rewritten only when the flags change, which then rebuilds everything.
+$(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))
+	@missing=$$(CC='$(CC)' sh scripts/deps.sh list build); [ -z "$$missing" ] || \
+	  { echo "Missing: $$missing. Run 'make deps'." >&2; exit 1; }
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	@echo '$(CC) $(COMPILE_FLAGS) $(CFLAGS)' | cmp -s - $@ || echo '$(CC) $(COMPILE_FLAGS) $(CFLAGS)' > $@
+FORCE:
+
+$(BUILD)/%.o: %.c $(BUILD)/flags | $(EMBEDDED)
+	@mkdir -p $(@D)
+	$(SHOW) $(CC) $(COMPILE_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/static/%.o: %.c $(BUILD)/flags | $(EMBEDDED)
+	@mkdir -p $(@D)
+	$(SHOW) $(CC) $(COMPILE_FLAGS) $(CFLAGS) -DSQLITE_CORE -MMD -MP -c -o $@ $<
 
 # A file's bytes, for `static const unsigned char NAME[] = { #include "PATH.inc" };`.
-$(BUILD)/embedded/%.inc: %
+$(EMBEDDED): $(BUILD)/embedded/%.inc: %
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
-.SECONDARY:
+	$(SHOW) od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
-$(BUILD)/core.a: $(CORE_OBJECTS)
-	$(RM) $@ && $(AR) rcs $@ $^
+$(BUILD)/flamegraph.so: $(OBJECTS)
+	$(SHOW) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,ALL -Wl,-z,nodelete -o $@ $^ $(LIBS)
 
-$(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/harness.o $(BUILD)/core.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $$(pkg-config --libs check)
+# One object in which only the entry points are global, so that no name can clash with a program's.
+$(BUILD)/libflamegraph.a: $(STATIC_OBJECTS)
+	@$(LD) -r -o $(BUILD)/static/all.o $^
+	@objcopy --localize-hidden $(BUILD)/static/all.o
+	$(SHOW) $(RM) $@ && $(AR) rcs $@ $(BUILD)/static/all.o
+
+install: all static
+	install -D -m 755 $(BUILD)/flamegraph.so $(DESTDIR)$(PREFIX)/lib/flamegraph.so
+	install -D -m 644 $(BUILD)/libflamegraph.a $(DESTDIR)$(PREFIX)/lib/libflamegraph.a
+	install -D -m 644 include/flamegraph.h $(DESTDIR)$(PREFIX)/include/flamegraph.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/sqlite-flamegraph sql/*.sql
+
+demo: all
+	@sqlite3 -bail -cmd '.load $(BUILD)/flamegraph' -cmd '.parameter set :svg $(BUILD)/demo.svg' \
+	  :memory: '.read examples/demo.sql'
+
+$(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/harness.o $(CORE_OBJECTS)
+	$(SHOW) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $$(pkg-config --libs check)
+
+test: unit-test sql-test
 
 unit-test: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
-test: all unit-test
+sql-test: all
 	FLAMEGRAPH_EXTENSION=$(BUILD)/flamegraph.so $(PYTHON) -m pytest -q tests/sql
+
+bench: all
+	$(PYTHON) tests/bench/bench.py $(BUILD)/flamegraph.so $(BUILD)/bench
+
+$(TOOLS)/lint/bin/ruff:
+	@PYTHON='$(PYTHON)' sh scripts/deps.sh install lint
+	$(PYTHON) -m venv $(TOOLS)/lint
+	$(TOOLS)/lint/bin/pip install -q 'ruff==0.17.*'
+
+TIDIED := $(patsubst %.c,$(BUILD)/tidy/%,$(filter %.c,$(C_FILES)))
+$(TIDIED): $(BUILD)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(EMBEDDED) $(TOOLS)/lint/bin/ruff
+	@mkdir -p $(@D)
+	@$(CC) $(COMPILE_FLAGS) -Werror -fsyntax-only $<
+	@clang-tidy --quiet $< -- $(COMPILE_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(SHOW) touch $@
+
+lint: $(TOOLS)/lint/bin/ruff $(TIDIED)
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(TOOLS)/lint/bin/ruff format --check .
+	$(TOOLS)/lint/bin/ruff check .
+
+format: $(TOOLS)/lint/bin/ruff
+	@clang-format -i $(C_FILES)
+	$(TOOLS)/lint/bin/ruff format .
 
 clean:
 	$(RM) -r $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/%.d)
+-include $(OBJECTS:.o=.d) $(STATIC_OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/%.d)

@@ -176,10 +176,9 @@ static void narrow(Task *task, FunctionCursor *cursor, char letter, sqlite3_valu
 static int take_arguments(Task *task, const char *plan, sqlite3_value **values,
                           sqlite3_value **arguments) {
   if (plan[0] == PLAN_LOST_ARGUMENT)
-    return task_fail(task,
-                     "the query uses an argument's column, but SQLite passed no value for it; "
-                     "on the right of a RIGHT or FULL JOIN, call the function in a "
-                     "MATERIALIZED common table expression");
+    return task_fail(task, "SQLite passed no value for an argument. If it is a column, qualify it, "
+                           "as its name may be one of this function's. Under a RIGHT or FULL JOIN, "
+                           "call the function in a MATERIALIZED common table expression");
   int count = 0;
   for (; plan[count] >= PLAN_RECHECKED_ARGUMENT; count++) {
     bool rechecked = plan[count] < PLAN_ARGUMENT;

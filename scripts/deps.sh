@@ -1,0 +1,63 @@
+#!/bin/sh
+# Finds what is missing, by looking for the programs and headers themselves, and installs it.
+#
+#   deps.sh install|list GROUP...     groups: build, optional, test, lint
+set -eu
+action=$1
+shift
+
+header() { "${CC:-cc}" ${CPPFLAGS:-} -DPCRE2_CODE_UNIT_WIDTH=8 -E -include "$1" -x c /dev/null; }
+program() { command -v "$1"; }
+module() { "${PYTHON:-python3}" -c "import $1"; }
+runtime() { test -f "$(clang -print-runtime-dir)/libclang_rt.$1-$(uname -m).a" ||
+  test -f "$(clang -print-runtime-dir)/libclang_rt.$1.a"; }
+
+# need PACKAGE CHECK ARGUMENT
+need() { "$2" "$3" >/dev/null 2>&1 || printf '%s ' "$1"; }
+
+missing() {
+  case $1 in
+  build)
+    need build-essential header stdio.h
+    need libsqlite3-dev header sqlite3ext.h
+    need libpcre2-dev header pcre2.h
+    need zlib1g-dev header zlib.h
+    need libzstd-dev header zstd.h
+    need libyajl-dev header yajl/yajl_parse.h
+    need libxxhash-dev header xxhash.h
+    ;;
+  optional)
+    need libdw-dev header elfutils/libdwfl.h
+    need libiberty-dev header libiberty/demangle.h
+    ;;
+  test)
+    need sqlite3 program sqlite3
+    need check header check.h
+    need pkg-config program pkg-config
+    need g++ program g++
+    need zstd program zstd
+    need python3-pytest module pytest
+    ;;
+  lint)
+    need clang program clang
+    need clang-format program clang-format
+    need clang-tidy program clang-tidy
+    need libclang-rt-dev runtime fuzzer
+    need python3-venv module ensurepip
+    ;;
+  esac
+}
+
+packages=$(for group; do missing "$group"; done)
+if [ -z "$packages" ]; then
+  exit 0
+elif [ "$action" = list ]; then
+  echo $packages
+elif command -v apt-get >/dev/null; then
+  sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+  $sudo apt-get update -qq
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
+else
+  echo "Install what Debian calls: $packages" >&2
+  exit 1
+fi
