@@ -93,7 +93,8 @@ static Profile *any_profile(Task *task, uint64_t seed) {
   Profile *profile = builder->profile;
   for (uint32_t left = seed % 20 ? below(&maker, 600) : 0; left; left--) {
     uint32_t nodes = (uint32_t)profile->callsites.count;
-    uint32_t parent = (below(&maker, 3) ? nodes : below(&maker, nodes + 1)) - 1;
+    uint32_t parent = NONE;
+    if (nodes && below(&maker, 30)) parent = below(&maker, 3) ? nodes - 1 : below(&maker, nodes);
     bool repeats = nodes && below(&maker, 2);
     builder_callsite(builder, parent,
                      repeats ? below(&maker, (uint32_t)profile->frames.count) : any_frame(&maker));
