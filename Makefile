@@ -129,4 +129,5 @@ format: $(TOOLS)/lint/bin/ruff
 clean:
 	$(RM) -r $(BUILD)
 
+-include tests/checks.mk
 -include $(OBJECTS:.o=.d) $(STATIC_OBJECTS:.o=.d) $(UNIT_SOURCES:%.c=$(BUILD)/%.d)

@@ -32,10 +32,19 @@ static const SqlFunction *const FUNCTIONS[] = {
     &FLAMEGRAPH_DIFF_SVG,     &FLAMEGRAPH_TEXT,   &FLAMEGRAPH_VERSION_FUNCTION,
 };
 
+static void never_stop(sqlite3_context *context, int count, sqlite3_value **values) {
+  (void)count, (void)values;
+  sqlite3_result_int(context, 0);
+}
+
 static int register_internals(Session *session) {
+  // It takes any number of arguments, so that SQLite prefers a host's function that takes none.
+  int code = sqlite3_create_function(session->db, STOP_FUNCTION_NAME, -1, SQLITE_UTF8, NULL,
+                                     never_stop, NULL, NULL);
+  if (code != SQLITE_OK) return code;
   session->references++;
-  int code = sqlite3_create_module_v2(session->db, CACHE_ANCHOR_NAME, &CACHE_ANCHOR, session,
-                                      session_release);
+  code = sqlite3_create_module_v2(session->db, CACHE_ANCHOR_NAME, &CACHE_ANCHOR, session,
+                                  session_release);
   if (code != SQLITE_OK) return code;
   session->references++;
   return sqlite3_create_function_v2(session->db, SCAN_FUNCTION_NAME, -1,
@@ -60,8 +69,14 @@ static int initialize(sqlite3 *db, char **message, const sqlite3_api_routines *a
 #ifdef SQLITE_CORE
   (void)api;
 #else
-  // Written once only, as other threads' connections may be reading it.
-  if (sqlite3_api != api) SQLITE_EXTENSION_INIT2(api)
+  // Written once only, as other connections go on reading it.
+  if (!sqlite3_api) SQLITE_EXTENSION_INIT2(api)
+  if (sqlite3_api != api) {
+    if (message)
+      *message = api->mprintf("this file is already loaded into another SQLite library in this "
+                              "process; load a copy of the file");
+    return SQLITE_ERROR;
+  }
 #endif
   if (sqlite3_libversion_number() < OLDEST_SQLITE) {
     if (message)

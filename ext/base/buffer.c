@@ -44,6 +44,14 @@ void buffer_append_decimal(Buffer *buffer, int64_t digits, unsigned decimals) {
   buffer_append(buffer, (Text){written + start, sizeof written - start});
 }
 
+void buffer_append_valid(Buffer *buffer, Text text) {
+  while (text.size) {
+    size_t size = text_valid_size(text);
+    buffer_append(buffer, size ? text_head(text, size) : REPLACEMENT_CHARACTER);
+    text = text_from(text, size ? size : 1);
+  }
+}
+
 void buffer_append_json(Buffer *buffer, Text text) {
   buffer_append_char(buffer, '"');
   while (text.size) {

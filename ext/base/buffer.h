@@ -43,6 +43,8 @@ void buffer_append_decimal(Buffer *buffer, int64_t digits, unsigned decimals);
 static inline void buffer_append_integer(Buffer *buffer, int64_t value) {
   buffer_append_decimal(buffer, value, 0);
 }
+// Bytes that are not UTF-8 become U+FFFD.
+void buffer_append_valid(Buffer *buffer, Text text);
 // A quoted JSON string. Bytes that are not UTF-8 become U+FFFD.
 void buffer_append_json(Buffer *buffer, Text text);
 // Text that is safe on a terminal: control characters and broken UTF-8 become U+FFFD.

@@ -48,6 +48,17 @@ size_t text_character(Text text, uint32_t *code_point) {
   return size;
 }
 
+size_t text_valid_size(Text text) {
+  size_t size = 0;
+  for (size_t step = 1; step && size < text.size; size += step) {
+    uint64_t word = UINT64_MAX;
+    if (text.size - size >= sizeof word) memcpy(&word, text.data + size, sizeof word);
+    bool is_ascii = !(word & 0x8080808080808080U);
+    step = is_ascii ? sizeof word : text_character(text_from(text, size), &(uint32_t){0});
+  }
+  return size;
+}
+
 // Removes a leading sign, and says whether it was a minus.
 static bool take_sign(Text *text) {
   bool negative = text->size && text->data[0] == '-';

@@ -47,6 +47,8 @@ Text text_split(Text *rest, char separator);
 Text text_file_name(Text path);
 // The length of the well-formed UTF-8 character that starts a non-empty text, else 0.
 size_t text_character(Text text, uint32_t *code_point);
+// The length of the longest start of the text that is well-formed UTF-8.
+size_t text_valid_size(Text text);
 
 // Each reads the whole text, and is false for anything else or for a value out of range.
 bool text_to_integer(Text text, int64_t *value);

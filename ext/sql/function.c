@@ -85,8 +85,6 @@ static void step_aggregate(sqlite3_context *context, int count, sqlite3_value **
 static void finish_aggregate(sqlite3_context *context) {
   Call call;
   call_begin(&call, ((Registration *)sqlite3_user_data(context))->session, NULL);
-  // SQLite also calls this while it tears a failed statement down, when none other may be run.
-  call.task.should_stop = NULL;
   Aggregate *aggregate = aggregate_of(&call, context);
   if (task_ok(&call.task) && !aggregate->has_failed)
     function_of(context)->finish(&call, context, aggregate->state);
@@ -108,17 +106,4 @@ int function_register(Session *session, const SqlFunction *function) {
   return sqlite3_create_function_v2(
       session->db, function->name, -1, flags, registration, function->run ? run_scalar : NULL,
       function->run ? NULL : step_aggregate, function->run ? NULL : finish_aggregate, unregister);
-}
-
-bool result_buffer(sqlite3_context *context, Buffer *buffer, int type) {
-  if (!buffer_string(buffer)) {
-    buffer_free(buffer);
-    return false;
-  }
-  if (type == SQLITE_BLOB)
-    sqlite3_result_blob64(context, buffer->data, buffer->size, host_free);
-  else
-    sqlite3_result_text64(context, buffer->data, buffer->size, host_free, SQLITE_UTF8);
-  *buffer = (Buffer){.task = buffer->task};
-  return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sql/arguments.h"
-#include "store/cell.h"
+#include "sql/result.h"
 
 typedef struct {
   const char *name;
@@ -23,7 +23,3 @@ typedef struct {
 } SqlFunction;
 
 int function_register(Session *session, const SqlFunction *function);
-
-// Hands the buffer over as the result, of type SQLITE_TEXT or SQLITE_BLOB, or frees it if its task
-// has failed.
-bool result_buffer(sqlite3_context *context, Buffer *buffer, int type);

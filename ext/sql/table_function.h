@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sql/arguments.h"
-#include "store/cell.h"
+#include "sql/result.h"
 
 // Names a column that the scaffold can look rows up by. A zeroed field names none.
 #define LOOKUP(column) ((column) + 1)

@@ -2,9 +2,12 @@
 
 #include <sched.h>
 #include <stdarg.h>
+#include <time.h>
 
 #include "base/bounds.h"
 #include "store/cache.h"
+
+enum { HOST_INTERVAL_MS = 50 };
 
 void *host_realloc(void *block, size_t size) { return sqlite3_realloc64(block, size); }
 
@@ -39,13 +42,27 @@ void session_release(void *pointer) {
   sqlite3_free(session);
 }
 
+// Asked seldom, as the host's function may have to wait for an interpreter's lock.
+static bool host_asks_to_stop(Session *session) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  if (now_ms - session->host_asked_ms < HOST_INTERVAL_MS) return false;
+  session->host_asked_ms = now_ms;
+  sqlite3_stmt *ask = NULL;
+  sqlite3_prepare_v2(session->db, "SELECT 1 WHERE " STOP_FUNCTION_NAME "()", -1, &ask, NULL);
+  int code = ask ? sqlite3_step(ask) : SQLITE_DONE;
+  sqlite3_finalize(ask);
+  return code != SQLITE_DONE && code != SQLITE_NOMEM;
+}
+
 // Any step notices an interrupt, and drives the host's progress handler.
 static bool should_stop(Task *task) {
   Call *call = (Call *)task;
   if (!call->poll) call->poll = call_prepare(call, "SELECT 1");
   call_step(call, call->poll);
   sqlite3_reset(call->poll);
-  return !task_ok(task);
+  return !task_ok(task) || host_asks_to_stop(call->session);
 }
 
 bool call_begin(Call *call, Session *session, Pins *pins) {

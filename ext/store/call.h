@@ -7,6 +7,9 @@
 
 SQLITE_EXTENSION_INIT3
 
+// A host may define this SQL function, to stop long calls by returning true or by failing.
+#define STOP_FUNCTION_NAME "flamegraph_should_stop"
+
 typedef struct Cache Cache;
 typedef struct CacheEntry CacheEntry;
 typedef struct Scan Scan;
@@ -18,6 +21,7 @@ typedef struct {
   unsigned workers;
   unsigned depth;  // calls under way, one inside another
   uint64_t writes; // imports and drops so far
+  int64_t host_asked_ms;
   Cache *cache;
   Scan *scan; // the innermost one under way
 } Session;

@@ -37,14 +37,3 @@ static inline Cell cell_amount(int64_t value, unsigned decimals) {
 static inline Cell cell_percentage(int64_t part, int64_t total) {
   return cell_real(total ? 100.0 * ((double)part / (double)total) : 0.0);
 }
-
-static inline void result_cell(sqlite3_context *context, Cell cell) {
-  if (cell.type == SQLITE_INTEGER)
-    sqlite3_result_int64(context, cell.integer);
-  else if (cell.type == SQLITE_FLOAT)
-    sqlite3_result_double(context, cell.real);
-  else if (cell.type == SQLITE_TEXT)
-    sqlite3_result_text64(context, cell.text.data, cell.text.size, SQLITE_TRANSIENT, SQLITE_UTF8);
-  else if (cell.type == SQLITE_BLOB)
-    sqlite3_result_blob64(context, cell.text.data, cell.text.size, SQLITE_TRANSIENT);
-}

@@ -57,7 +57,7 @@ static bool flush(Inserter *inserter) {
 
 bool inserter_add(Inserter *inserter, const Cell *cells) {
   Task *task = &inserter->call->task;
-  if (!task_ok(task)) return false;
+  if (!task_tick(task, 1)) return false;
   Cell *row = &inserter->cells[inserter->filled];
   row[0] = cell_integer(inserter->next_id++);
   for (int i = 1; i < inserter->column_count; i++) {

@@ -22,7 +22,8 @@ bool scan_rows(Call *call, const char *columns, int count, const char *from, Row
 void scan_step(sqlite3_context *context, int count, sqlite3_value **values) {
   const Scan *scan = ((Session *)sqlite3_user_data(context))->scan;
   // If the reader fails, the call reports the reader's message and not this one.
-  if (!scan || scan->count != count || !scan->read(scan->task, scan->context, values))
+  if (!scan || scan->count != count || !scan->read(scan->task, scan->context, values) ||
+      !task_tick(scan->task, 1))
     sqlite3_result_error(context, SCAN_FUNCTION_NAME " is for the extension's own use", -1);
 }
 

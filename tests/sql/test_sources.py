@@ -209,3 +209,11 @@ def test_bad_sources_are_named(perf, query, message):
 def test_an_empty_database_says_how_to_get_data_in(db):
     with pytest.raises(sqlite3.Error, match="no profile here.*flamegraph_import"):
         rows(db, "SELECT * FROM flamegraph()")
+
+
+def test_names_leave_as_valid_text(db):
+    import_profile(db, b"caf\xe9;long enough \xf0\x9f\x94\xa5\xc3 2\n")
+    names = [("caf\ufffd",), ("long enough \U0001f525\ufffd",)]
+    assert rows(db, "SELECT name FROM flamegraph()") == names
+    assert rows(db, "SELECT name FROM experimental_flamegraph('perf')") == names
+    assert scalar(db, "SELECT flamegraph_folded()") == f"{names[0][0]};{names[1][0]} 2\n"
