@@ -1,6 +1,9 @@
 #include "analysis/call_tree.h"
 
 #include "analysis/recursion.h"
+#include "base/parallel.h"
+
+enum { THREAD_WORTHY_ROWS = 200000 };
 
 typedef struct {
   uint32_t first, count; // in Merger.keys; none until the frame is met
@@ -99,21 +102,43 @@ void call_tree_free(CallTree *tree) {
   memory_free(tree);
 }
 
-static bool number_leaves(Task *task, const CallTree *tree, const Series *series, Leaves *leaves) {
+typedef struct {
+  const Series *series;
+  uint32_t *leaf_of_callsite, *leaf_of_row;
+  unsigned parts;
+} Numbering;
+
+static void number_rows(Task *task, void *shared, unsigned part) {
+  const Numbering *numbering = shared;
+  size_t count = numbering->series->count, end = count * (part + 1) / numbering->parts;
+  for (size_t row = count * part / numbering->parts; row < end; row++)
+    numbering->leaf_of_row[row] = numbering->leaf_of_callsite[numbering->series->callsite[row]];
+  task_poll(task);
+}
+
+static bool number_leaves(Task *task, const CallTree *tree, size_t callsite_count,
+                          const Series *series, Leaves *leaves) {
   leaves->leaf_of_row = NEW_UNSET(task, uint32_t, series->count);
+  uint64_t *is_sampled = NEW(task, uint64_t, callsite_count / 64 + 1); // bits stay in the cache
   uint32_t *leaf_of_node = memory_nones(task, tree->nodes.count);
-  // Two passes, since one with a single lookup each lets the processor overlap its cache misses.
-  for (size_t row = 0; row < series->count && task_tick(task, 1); row++)
-    leaves->leaf_of_row[row] = tree->node_of_callsite[series->callsite[row]];
-  for (size_t row = 0; row < series->count && task_tick(task, 1); row++) {
-    uint32_t node = leaves->leaf_of_row[row];
+  Numbering numbering = {series, NEW_UNSET(task, uint32_t, callsite_count), leaves->leaf_of_row,
+                         parallel_parts(task, series->count, THREAD_WORTHY_ROWS)};
+  if (task_ok(task))
+    for (size_t row = 0; row < series->count; row++)
+      is_sampled[series->callsite[row] / 64] |= (uint64_t)1 << series->callsite[row] % 64;
+  for (size_t callsite = 0; callsite < callsite_count && task_ok(task); callsite++) {
+    if (!(is_sampled[callsite / 64] >> callsite % 64 & 1)) continue;
+    uint32_t node = tree->node_of_callsite[callsite];
     if (leaf_of_node[node] == NONE) {
       leaf_of_node[node] = (uint32_t)leaves->node_of_leaf.count;
       (void)VECTOR_PUSH(task, &leaves->node_of_leaf, node);
     }
-    leaves->leaf_of_row[row] = leaf_of_node[node];
+    numbering.leaf_of_callsite[callsite] = leaf_of_node[node];
   }
+  if (task_ok(task)) parallel_run(task, numbering.parts, number_rows, &numbering);
+  memory_free(is_sampled);
   memory_free(leaf_of_node);
+  memory_free(numbering.leaf_of_callsite);
   if (!task_ok(task)) leaves_free(leaves);
   return task_ok(task);
 }
@@ -123,7 +148,8 @@ const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Profile *profil
   while (tree->leaves.count <= series)
     if (!VECTOR_PUSH(task, &tree->leaves, (Leaves){0})) return NULL;
   Leaves *leaves = &tree->leaves.items[series];
-  return leaves->leaf_of_row || number_leaves(task, tree, &profile->series.items[series], leaves)
+  return leaves->leaf_of_row || number_leaves(task, tree, profile->callsites.count,
+                                              &profile->series.items[series], leaves)
              ? leaves
              : NULL;
 }

@@ -1,5 +1,7 @@
 #include "analysis/experimental.h"
 
+#include <math.h>
+
 #include "base/sort.h"
 
 static bool select_rows(Task *task, const Profile *profile, const ExperimentalQuery *query,
@@ -82,23 +84,28 @@ static uint32_t row_of_leaf(const ExperimentalTree *result, const Leaves *leaves
   return result->row_of_node ? result->row_of_node[node] : node;
 }
 
+bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative) {
+  const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
+  int64_t *values = result->measures[role][is_cumulative] = NEW(task, int64_t, result->count);
+  if (!values) return false;
+  for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++) {
+    uint32_t row = row_of_leaf(result, leaves, leaf);
+    if (row != NONE) values[row] = result->leaf_sums[role][leaf];
+  }
+  return !is_cumulative || tally_ancestors(task, result->parent, result->count, values);
+}
+
 static bool weigh(Task *task, const Profile *profile, const Leaves *leaves, uint32_t metric,
                   ExperimentalTree *result) {
   HeapRole role = metric_heap_role(profile, metric);
   if (role == NOT_HEAP) role = HEAP_COUNT;
   int64_t *sums = tally_leaves(task, profile, leaves, &result->selected, metric);
-  int64_t *self = result->self[role] = NEW(task, int64_t, result->count);
-  int64_t *cumulative = result->cumulative[role] = NEW_UNSET(task, int64_t, result->count);
-  if (sums && self && cumulative) {
-    for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++) {
-      uint32_t row = row_of_leaf(result, leaves, leaf);
-      if (row != NONE) self[row] = sums[leaf];
-    }
-    memcpy(cumulative, self, result->count * sizeof *self);
-    tally_ancestors(task, result->parent, result->count, cumulative);
-  }
-  memory_free(sums);
-  return task_ok(task);
+  result->leaf_sums[role] = sums;
+  // An overflow is an error whichever columns are read, so a sum that may have one cannot wait.
+  double magnitude = 0;
+  for (size_t leaf = 0; sums && leaf < leaves->node_of_leaf.count; leaf++)
+    magnitude += fabs((double)sums[leaf]);
+  return sums && (magnitude < 0x1p62 || experimental_fill(task, result, role, true));
 }
 
 bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
@@ -142,8 +149,9 @@ int64_t experimental_latest(Task *task, IndexedProfile *indexed, ExperimentalTre
 
 void experimental_free(ExperimentalTree *result) {
   for (HeapRole role = HEAP_SIZE; role < NOT_HEAP; role++) {
-    memory_free(result->self[role]);
-    memory_free(result->cumulative[role]);
+    memory_free(result->leaf_sums[role]);
+    memory_free(result->measures[role][0]);
+    memory_free(result->measures[role][1]);
   }
   memory_free(result->node_of_row);
   memory_free(result->row_of_node);

@@ -122,13 +122,13 @@ static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t
   return task_ok(task);
 }
 
-static Cell measure_cell(const Rows *rows, size_t row, int column) {
+static Cell measure_cell(Task *task, Rows *rows, size_t row, int column) {
   static const HeapRole roles[] = {HEAP_COUNT, HEAP_SIZE, HEAP_ALLOC_COUNT, HEAP_ALLOC_SIZE};
   HeapRole role = roles[(column - COUNT) / 2];
   if (rows->type == PERF && role == HEAP_SIZE) role = HEAP_COUNT;
-  const int64_t *values =
-      (column - COUNT) % 2 ? rows->tree.cumulative[role] : rows->tree.self[role];
-  return values ? cell_amount(values[row], rows->decimals) : cell_integer(0);
+  bool is_cumulative = (column - COUNT) % 2;
+  return cell_amount(experimental_measure(task, &rows->tree, role, is_cumulative, row),
+                     rows->decimals);
 }
 
 static Cell node_cell(const Rows *rows, size_t row, int column) {
@@ -147,7 +147,8 @@ static Cell node_cell(const Rows *rows, size_t row, int column) {
 
 static Cell cell(Task *task, void *pointer, size_t row, int column) {
   Rows *rows = pointer;
-  if (column >= COUNT && column <= CUMULATIVE_ALLOC_SIZE) return measure_cell(rows, row, column);
+  if (column >= COUNT && column <= CUMULATIVE_ALLOC_SIZE)
+    return measure_cell(task, rows, row, column);
   switch (column) {
   case ID: return cell_integer((int64_t)row);
   case PARENT_ID: return cell_index(rows->tree.parent[row]);

@@ -1,9 +1,11 @@
 #include "store/stored.h"
 
+#include "base/parallel.h"
 #include "store/cache.h"
 #include "store/loader.h"
 
 enum { PART_STACKS = 1, PART_CPU_SAMPLES = 2, PART_ALLOCATIONS = 4 };
+enum { THREAD_WORTHY_CALLSITES = 10000 };
 
 typedef struct Request Request;
 struct Request {
@@ -12,10 +14,23 @@ struct Request {
   const DumpChoice *dump;
 };
 
+// Loading samples adds no string and no stack, so the tree can be merged meanwhile.
+static void load_or_merge(Task *task, void *shared, unsigned part) {
+  Loader *loader = shared;
+  if (part)
+    indexed_stored_names(task, &loader->stored->indexed);
+  else
+    load_samples(loader, TABLE_PERF_SAMPLE, NULL, (int[]){-1});
+}
+
 static bool load_cpu_series(Loader *loader) {
   loader->stored->cpu_series = builder_series(loader->builder, SERIES_TIMED);
   builder_metric(loader->builder, TEXT("samples"), TEXT("count"));
-  return load_threads(loader) && load_samples(loader, TABLE_PERF_SAMPLE, NULL, (int[]){-1});
+  Task *task = &loader->call->task;
+  bool merges =
+      !loader->wants_details &&
+      parallel_parts(task, loader->builder->profile->callsites.count, THREAD_WORTHY_CALLSITES) > 1;
+  return load_threads(loader) && parallel_run(task, merges ? 2 : 1, load_or_merge, loader);
 }
 
 static bool load_heap_series(Loader *loader) {
