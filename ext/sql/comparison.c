@@ -1,17 +1,14 @@
 #include "sql/comparison.h"
 
-static const char *const SIDE_NAMES[SIDE_COUNT] = {"base", "target"};
+#include "analysis/merge.h"
+#include "sql/function_cells.h"
 
-static bool has_samples(const Profile *profile) {
-  for (size_t i = 0; i < profile->series.count; i++)
-    if (profile->series.items[i].count) return true;
-  return false;
-}
+static const char *const SIDE_NAMES[SIDE_COUNT] = {"base", "target"};
 
 static bool weigh_side(Task *task, Comparison *comparison, Side side, const char *metric,
                        bool with_counts) {
   Selection selection = side == SIDE_BASE ? comparison->options.base : comparison->options.target;
-  selection.metric = has_samples(comparison_profile(comparison, side)) ? metric : NULL;
+  selection.metric = profile_has_samples(comparison_profile(comparison, side)) ? metric : NULL;
   return weigh_profile(task, comparison->sources[side].indexed, &selection,
                        &comparison->options.query.shape, with_counts, &comparison->weighed[side]) ||
          task_locate(task, "%s", SIDE_NAMES[side]);
@@ -22,7 +19,7 @@ static const char *base_metric(const Comparison *comparison) {
   const Options *options = &comparison->options;
   const Profile *target = comparison_profile(comparison, SIDE_TARGET);
   if (options->base.metric) return options->base.metric;
-  if (options->target.metric || !has_samples(target)) return options->target.metric;
+  if (options->target.metric || !profile_has_samples(target)) return options->target.metric;
   return pool_string(&target->strings, target->metrics.items[target->default_metric].name);
 }
 
@@ -70,5 +67,13 @@ Cell comparison_cell(Task *task, const Diff *diff, DiffValues values, int offset
   case 1: return cell_amount(change.target, diff->decimals);
   case 2: return delta_cell(task, diff, change);
   default: return cell_text(text_of(STATUSES[values.status]));
+  }
+}
+
+Cell place_cell(const Function *function, int offset) {
+  switch (offset) {
+  case 0: return cell_text(function->source_file);
+  case 1: return cell_number(function->line);
+  default: return address_cell(function);
   }
 }

@@ -29,3 +29,8 @@ enum { COMPARISON_COLUMN_COUNT = 7 };
 
 // `offset` counts from the column `base_self`.
 Cell comparison_cell(Task *task, const Diff *diff, DiffValues values, int offset);
+
+// What tells functions of one name apart at the finer granularities.
+#define PLACE_COLUMNS "source_file TEXT HIDDEN, line_number INTEGER HIDDEN, address INTEGER HIDDEN"
+// `offset` counts from the column `source_file`.
+Cell place_cell(const Function *function, int offset);

@@ -2,6 +2,7 @@
 #include "analysis/weighed.h"
 #include "sql/function_cells.h"
 #include "sql/functions.h"
+#include "sql/path.h"
 #include "sql/source.h"
 
 // clang-format off
@@ -15,8 +16,7 @@ typedef struct {
   Subject subject;
   Weighed weighed;
   View view;
-  Indices ancestors;
-  Buffer path;
+  NodePath path;
 } Rows;
 
 static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
@@ -33,20 +33,6 @@ static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t
 
 static const Function *function_of(const Rows *rows, size_t row) {
   return &rows->weighed.shaped.functions->items[rows->view.frame[row]];
-}
-
-static Cell path_cell(Task *task, Rows *rows, uint32_t row) {
-  if (!trie_path(task, &(Trie){.parent = rows->view.parent}, row, &rows->ancestors))
-    return NULL_CELL;
-  Buffer *path = &rows->path;
-  path->task = task;
-  path->size = 0;
-  for (size_t i = 0; i < rows->ancestors.count; i++) {
-    buffer_append_char(path, i ? ',' : '[');
-    buffer_append_json(path, function_of(rows, rows->ancestors.items[i])->name);
-  }
-  buffer_append_char(path, ']');
-  return cell_text(buffer_text(path));
 }
 
 static Cell cell(Task *task, void *pointer, size_t row, int column) {
@@ -68,7 +54,7 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
                                      : cell_amount(cumulative[view->parent[row]], decimals);
   case X_START: return cell_amount(view->x_start.integers[row], decimals);
   case X_END: return cell_amount(view->x_start.integers[row] + view->width.integers[row], decimals);
-  case PATH: return path_cell(task, rows, (uint32_t)row);
+  case PATH: return path_cell(task, &rows->path, view, rows->weighed.shaped.functions, row);
   case ADDRESS: return address_cell(function_of(rows, row));
   default: return function_cell(function_of(rows, row), column - NAME);
   }
@@ -76,8 +62,7 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
 
 static void clear(void *pointer) {
   Rows *rows = pointer;
-  memory_free(rows->ancestors.items);
-  buffer_free(&rows->path);
+  path_free(&rows->path);
   view_free(&rows->view);
   weighed_free(&rows->weighed);
   subject_close(&rows->subject);
