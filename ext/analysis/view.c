@@ -80,7 +80,7 @@ static bool sum_column(const Build *build, Amounts values, ViewColumn *sums) {
   size_t count = skeleton->branches.count, rows = build->forest->count;
   Amounts self = sums->self = amounts_zeroed_like(task, values, count);
   Amounts cumulative = sums->cumulative = amounts_like(task, values, count);
-  if (!task_ok(task) ||
+  if (!amounts_data(self) || !amounts_data(cumulative) ||
       (skeleton->downward && !amounts_scatter(task, self, values, skeleton->downward, rows)) ||
       (skeleton->upward && !amounts_scatter(task, self, values, skeleton->upward, rows)))
     return false;

@@ -29,6 +29,8 @@ static void copy_rows(Task *task, const SkeletonSource *source, Skeleton *skelet
 static void merge_rows(Task *task, const SkeletonSource *source, Skeleton *skeleton) {
   const Forest *forest = source->forest;
   uint32_t *branch = skeleton->downward;
+  // Few of a merged forest's rows merge again, and growing by steps touches thrice the memory.
+  if (forest->is_merged) trie_reserve(task, &skeleton->branches, forest->count);
   for (uint32_t row = 0; row < forest->count && task_tick(task, 1); row++) {
     uint32_t parent = forest->parent[row], frame = forest->frame[row];
     uint32_t above = parent == NONE ? NONE : branch[parent];
