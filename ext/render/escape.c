@@ -1,0 +1,80 @@
+#include "render/escape.h"
+
+#define ELLIPSIS TEXT("…")
+
+typedef struct {
+  Text shown;
+  size_t size, columns;
+} Glyph;
+
+static bool is_harmless(uint32_t c) {
+  bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+  return c >= 0xa0 && !reorders && c != 0xfffe && c != 0xffff;
+}
+
+// Errs on the wide side. viewer.js has the same rule.
+static bool is_wide(uint32_t c) { return c >= 0x1100 && (c < 0x1e00 || c >= 0x2600); }
+
+static inline Glyph first_glyph(Text text) {
+  if (text.data[0] >= ' ' && text.data[0] <= '~') return (Glyph){text_head(text, 1), 1, 1};
+  uint32_t c = 0;
+  size_t size = text_character(text, &c);
+  if (size && is_harmless(c)) return (Glyph){text_head(text, size), size, 1 + (size_t)is_wide(c)};
+  return (Glyph){TEXT("\xef\xbf\xbd"), size ? size : 1, 2};
+}
+
+static Text escaped(Text shown, Escaping escaping) {
+  if (escaping == FOR_TERMINAL) return shown;
+  bool is_xml = escaping == FOR_XML;
+  switch (shown.data[0]) {
+  case '<': return is_xml ? TEXT("&lt;") : TEXT("\\u003c");
+  case '>': return is_xml ? TEXT("&gt;") : TEXT("\\u003e");
+  case '&': return is_xml ? TEXT("&amp;") : TEXT("\\u0026");
+  case '"': return is_xml ? TEXT("&quot;") : TEXT("\\\"");
+  case '\\': return is_xml ? shown : TEXT("\\\\");
+  default: return shown;
+  }
+}
+
+size_t count_columns(Text text, size_t limit) {
+  size_t columns = 0;
+  while (text.size && columns <= limit) {
+    Glyph glyph = first_glyph(text);
+    columns += glyph.columns;
+    text = text_from(text, glyph.size);
+  }
+  return columns;
+}
+
+bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping) {
+  bool is_cut = 2 * text.size > columns && count_columns(text, columns) > columns;
+  for (size_t used = is_cut; text.size;) {
+    Glyph glyph = first_glyph(text);
+    used += glyph.columns;
+    if (used > columns) break;
+    buffer_append(out, escaped(glyph.shown, escaping));
+    text = text_from(text, glyph.size);
+  }
+  if (is_cut) buffer_append(out, ELLIPSIS);
+  return is_cut;
+}
+
+// The length of `github.com/shop/` in `github.com/shop/cart.Add`.
+static size_t folders_size(Text name) {
+  size_t size = 0;
+  for (size_t i = 0; i + 1 < name.size && i < LONGEST_NAME_COLUMNS; i++) {
+    char c = name.data[i];
+    bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+    if (c == '/')
+      size = i + 1;
+    else if (!is_letter && !char_is_digit(c) && c != '.' && c != '-' && c != '_')
+      break;
+  }
+  return size;
+}
+
+void append_fitted_name(Buffer *out, Text name, size_t columns, Escaping escaping) {
+  size_t folders = count_columns(name, columns) > columns ? folders_size(name) : 0;
+  if (folders) buffer_append(out, ELLIPSIS);
+  append_fitted(out, text_from(name, folders), columns - (folders > 0), escaping);
+}

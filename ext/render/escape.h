@@ -1,0 +1,25 @@
+// Users' text made harmless, and cut to fit. Control characters, those that reorder text, and bytes
+// that are not UTF-8 become U+FFFD.
+#pragma once
+
+#include "base/buffer.h"
+
+typedef enum {
+  FOR_TERMINAL,
+  FOR_XML,
+  FOR_JSON // the inside of a string, itself inside XML or HTML
+} Escaping;
+
+// Longer names are cut in every picture.
+enum { LONGEST_NAME_COLUMNS = 4000 };
+
+// In a fixed-width font. Stops counting once past `limit`.
+size_t count_columns(Text text, size_t limit);
+// Ends with an ellipsis if the text takes more than `columns`, and then returns true.
+bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping);
+// Likewise, but a name that is too long first loses the folders of its package.
+void append_fitted_name(Buffer *out, Text name, size_t columns, Escaping escaping);
+
+static inline bool append_escaped(Buffer *out, Text text, Escaping escaping) {
+  return append_fitted(out, text, LONGEST_NAME_COLUMNS, escaping);
+}

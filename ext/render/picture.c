@@ -1,0 +1,166 @@
+#include "render/picture.h"
+
+#include "analysis/filter.h"
+#include "base/sort.h"
+
+// `pivots` is by frame, and NULL for a view that holds every stack.
+static void follow_stacks(Picture *picture, const Filtered *filtered, const bool *pivots) {
+  const Forest *forest = &picture->forest;
+  bool cuts_callers = picture->scene->query->view.kind == VIEW_FROM_FRAME;
+  uint32_t *owner = picture->owner;
+  for (uint32_t row = 0; row < forest->count; row++) {
+    uint32_t parent = forest->parent[row];
+    bool is_pivot = pivots && filtered->kept[row] == row && pivots[forest->frame[row]];
+    bool is_held = !pivots || is_pivot || (parent != NONE && owner[parent] != NONE);
+    owner[row] = is_held ? filtered->kept[row] : NONE;
+    picture->caller[row] =
+        parent == NONE || (is_pivot && cuts_callers) ? NONE : filtered->kept[parent];
+  }
+  for (size_t row = 0; row < forest->count; row++)
+    if (!filtered->counts[row]) owner[row] = NONE;
+}
+
+static bool find_stacks(Picture *picture) {
+  Task *task = picture->task;
+  const Forest *forest = &picture->forest;
+  const Query *query = picture->scene->query;
+  bool has_pivots = query->view.kind == VIEW_PIVOT || query->view.kind == VIEW_FROM_FRAME;
+  bool *pivots = has_pivots && query->view.pattern
+                     ? filter_match_frames(task, forest, &query->view.pattern, 1)
+                     : NULL;
+  picture->owner = NEW_UNSET(task, uint32_t, forest->count);
+  picture->caller = NEW_UNSET(task, uint32_t, forest->count);
+  Filtered filtered = {0};
+  if (task_tick(task, forest->count) && filter_forest(task, forest, &query->filters, &filtered))
+    follow_stacks(picture, &filtered, pivots);
+  filtered_free(&filtered);
+  memory_free(pivots);
+  return task_ok(task);
+}
+
+// No sum overflows, as each side's magnitude has been checked.
+static void sum_stacks(Picture *picture) {
+  const Scene *scene = picture->scene;
+  double base_factor = picture->scales[0] / picture->scales[picture->side_count - 1];
+  for (size_t row = 0; row < picture->forest.count; row++) {
+    bool is_held = picture->owner[row] != NONE;
+    double width = 0;
+    for (size_t side = 0; side < picture->side_count; side++) {
+      int64_t value = scene->sides[side].self.items[row];
+      if (!value) continue;
+      if (is_held) picture->total[side] += value;
+      width = fmax(width, fabs((double)value * (side ? 1 : base_factor)));
+    }
+    picture->unfiltered_width += width;
+    if (is_held) picture->width += width;
+  }
+}
+
+static const Weighed *last_side(const Picture *picture) {
+  return &picture->scene->sides[picture->side_count - 1];
+}
+
+bool picture_start(Task *task, const Scene *scene, Picture *picture) {
+  const Diff *diff = scene->diff;
+  const Shaped *shaped = &scene->sides->shaped;
+  *picture = (Picture){.task = task,
+                       .scene = scene,
+                       .side_count = diff ? SIDE_COUNT : 1,
+                       .forest = shaped_forest(shaped),
+                       .functions = shaped->functions->items};
+  if (diff) {
+    picture->measure = measure_of(diff->metric, diff->unit);
+    picture->scales[SIDE_BASE] = change_base(diff, (Change){.base = 1});
+    picture->scales[SIDE_TARGET] = change_target(diff, (Change){.target = 1});
+  } else {
+    const Profile *profile = shaped->profile;
+    const Metric *metric = &profile->metrics.items[scene->sides->metric];
+    picture->measure =
+        measure_of(profile_text(profile, metric->name), profile_text(profile, metric->unit));
+    picture->scales[0] = 1 / (double)power_of_ten(scene->sides->decimals);
+  }
+  if (find_stacks(picture)) sum_stacks(picture);
+  return task_ok(task);
+}
+
+bool picture_view(Picture *picture, double least_share, int64_t max_depth) {
+  const Scene *scene = picture->scene;
+  ViewSpec spec = scene->query->view;
+  if (!scene->has_min_pct && picture->width > 0)
+    spec.min_pct = 100 * least_share * picture->width / picture->unfiltered_width;
+  if (!scene->has_max_depth) {
+    int64_t asked = 0;
+    Text setting = profile_metadata(last_side(picture)->shaped.profile, TEXT("maximum depth"));
+    spec.max_depth = text_to_integer(setting, &asked) && asked > 0 ? asked : max_depth;
+  }
+  view_free(&picture->view);
+  const Filters *filters = &scene->query->filters;
+  return scene->diff ? diff_view(picture->task, scene->diff, filters, &spec, &picture->view)
+                     : weighed_view(picture->task, scene->sides, filters, &spec, &picture->view);
+}
+
+void picture_free(Picture *picture) {
+  memory_free(picture->owner);
+  memory_free(picture->caller);
+  view_free(&picture->view);
+}
+
+NodeValues picture_values(const Picture *picture, uint32_t node, size_t side) {
+  if (!picture->scene->diff) {
+    const ViewColumn *column = picture->view.columns;
+    return (NodeValues){column->self.integers[node], column->cumulative.integers[node]};
+  }
+  DiffValues both = diff_view_values(&picture->view, node);
+  return side == SIDE_BASE ? (NodeValues){both.self.base, both.cumulative.base}
+                           : (NodeValues){both.self.target, both.cumulative.target};
+}
+
+uint32_t *picture_widest_first(const Picture *picture) {
+  const View *view = &picture->view;
+  int64_t *keys = NEW_UNSET(picture->task, int64_t, view->count);
+  if (!keys) return NULL;
+  for (size_t node = 0; node < view->count; node++) keys[node] = -amount_bits(view->width, node);
+  uint32_t *order = sort_by_key(picture->task, keys, view->count);
+  memory_free(keys);
+  return order;
+}
+
+double picture_percentage(const Picture *picture, size_t side, int64_t value) {
+  return value ? 100 * (double)value / (double)picture->scene->sides[side].magnitude : 0;
+}
+
+void picture_append_amount(Buffer *out, const Picture *picture, size_t side, int64_t value) {
+  append_quantity(out, &picture->measure, (double)value * picture->scales[side]);
+}
+
+void picture_append_summary(Buffer *out, const Picture *picture) {
+  if (!text_equals(picture->measure.name, picture->measure.noun)) {
+    buffer_append(out, picture->measure.name);
+    buffer_append(out, TEXT(": "));
+  }
+  for (size_t side = 0; side < picture->side_count; side++) {
+    if (side) buffer_append(out, TEXT(" → "));
+    picture_append_amount(out, picture, side, picture->total[side]);
+  }
+  if (picture->scene->diff && picture->scene->diff->is_normalized)
+    buffer_append(out, TEXT(", normalized"));
+  if (picture->width < picture->unfiltered_width) {
+    buffer_append(out, TEXT(", "));
+    append_percentage(out, 100 * picture->width / picture->unfiltered_width, 1);
+    buffer_append(out, TEXT(" of the profile"));
+  }
+}
+
+void picture_append_flaws(Buffer *out, const Picture *picture) {
+  size_t start = out->size;
+  for (size_t side = 0; side < picture->side_count; side++) {
+    const Profile *profile = picture->scene->sides[side].shaped.profile;
+    int64_t counts[] = {profile->lost_samples, profile->problem_count};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+      if (!counts[i]) continue;
+      if (out->size > start) buffer_append(out, TEXT(", "));
+      append_count(out, counts[i], i ? "problem" : "lost sample");
+      if (picture->scene->diff) buffer_append_string(out, side ? " after" : " before");
+    }
+  }
+}

@@ -1,0 +1,57 @@
+// What every picture starts from: a view of one profile, or of two that share a tree.
+#pragma once
+
+#include "analysis/diff.h"
+#include "analysis/view_amounts.h"
+#include "render/quantity.h"
+
+typedef struct {
+  const Weighed *sides; // one, or the two of `diff`
+  const Diff *diff;     // NULL for one profile
+  const Query *query;
+  bool has_min_pct, has_max_depth;
+
+  // NULL or 0 for the default.
+  const char *title;
+  int64_t width;
+  bool icicle, has_icicle;
+} Scene;
+
+typedef struct {
+  Task *task;
+  const Scene *scene;
+  size_t side_count;
+  Forest forest;
+  const Function *functions; // by frame of the forest
+  Measure measure;
+  double scales[SIDE_COUNT]; // from a side's stored values to the metric's unit
+  // The stacks that the view holds, before any pruning. By row of the forest: the row that gets its
+  // value, and the frame before it on its stack. Either may be NONE.
+  uint32_t *owner, *caller;
+  int64_t total[SIDE_COUNT]; // of those stacks
+  double width, unfiltered_width;
+  View view;
+} Picture;
+
+// Call picture_free whatever happens.
+bool picture_start(Task *task, const Scene *scene, Picture *picture);
+// Builds the view, or builds it anew. The limits hold where the scene gives none; `least_share`
+// is of the picture's own width.
+bool picture_view(Picture *picture, double least_share, int64_t max_depth);
+void picture_free(Picture *picture);
+
+typedef struct {
+  int64_t self, total;
+} NodeValues;
+
+NodeValues picture_values(const Picture *picture, uint32_t node, size_t side);
+// The view's nodes, widest first, and so parents before children. The caller frees them.
+uint32_t *picture_widest_first(const Picture *picture);
+
+// From -100 to 100.
+double picture_percentage(const Picture *picture, size_t side, int64_t value);
+void picture_append_amount(Buffer *out, const Picture *picture, size_t side, int64_t value);
+// The metric's name and total. Like the next, not yet escaped.
+void picture_append_summary(Buffer *out, const Picture *picture);
+// The counts of lost samples and problems; nothing if there are none.
+void picture_append_flaws(Buffer *out, const Picture *picture);

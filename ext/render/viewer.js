@@ -1,0 +1,292 @@
+// Zoom, hover and search. It keeps to the picture that holds it, so a page may have several.
+(function (svg) {
+  "use strict";
+  const SVG = "http://www.w3.org/2000/svg";
+  const HTML = "http://www.w3.org/1999/xhtml";
+  // As in boxes.h and boxes.c.
+  const COLUMN_WIDTH = 6.65, LABEL_PADDING = 4, LABEL_BASELINE = 12, THINNEST_DRAWN = 0.4;
+  const TEXT_FIELDS = ["name", "label", "library", "source", "total", "self", "color", "mark"];
+  const HINT = "Click a frame to zoom, Esc to reset, / to search";
+
+  const [pageSource, indexSource] = svg.querySelectorAll("metadata");
+  const page = JSON.parse(pageSource.textContent);
+  const { width: pageWidth, height: pageHeight } = svg.viewBox.baseVal;
+  const pixels = pageWidth - 2 * page.margin;
+  const frames = svg.querySelector(".frames");
+  const heading = svg.querySelector(".heading");
+  const boxes = readBoxes();
+  const boxOfElement = new Map();
+  let focus = boxes[0];
+  let addedAbove = 0;
+  let matches = null;
+  let index = null;
+
+  function add(parent, namespace, tag, attributes, text) {
+    const element = document.createElementNS(namespace, tag);
+    for (const key in attributes) element.setAttribute(key, attributes[key]);
+    if (text) element.textContent = text;
+    return parent.appendChild(element);
+  }
+
+  // ---- Frames
+
+  function readBoxes() {
+    const all = [];
+    for (let at = 0; at < page.boxes.length; ) {
+      const parent = all[page.boxes[at++]];
+      const box = { parent, row: page.boxes[at++], width: Math.max(1, page.boxes[at++]), x: 0 };
+      for (const field of TEXT_FIELDS) box[field] = page.texts[page.boxes[at++]];
+      box.filled = [0, 0]; // by its children below and above
+      if (parent) {
+        const half = Number(box.row < 0);
+        box.x = parent.x + parent.filled[half];
+        parent.filled[half] += box.width;
+      }
+      all.push(box);
+    }
+    return all;
+  }
+
+  function columnsOf(text) {
+    let columns = 0;
+    for (const character of text) {
+      const code = character.codePointAt(0);
+      columns += code >= 0x1100 && (code < 0x1e00 || code >= 0x2600) ? 2 : 1;
+    }
+    return columns;
+  }
+
+  function fit(label, columns) {
+    if (columnsOf(label) <= columns) return label;
+    const short = label.replace(/^[\w./-]*\/(?=.)/, "…");
+    if (columnsOf(short) <= columns) return short;
+    let kept = "", used = 1;
+    for (const character of short) {
+      used += columnsOf(character);
+      if (used > columns) break;
+      kept += character;
+    }
+    return kept + "…";
+  }
+
+  function drawBox(box, left, width, isAncestor) {
+    const x = page.margin + left, y = page.origin + box.row * page.rowHeight;
+    const group = add(frames, SVG, "g");
+    if (box.mark && width >= 4) group.classList.add(box.mark);
+    if (isAncestor) group.classList.add("ancestor");
+    const height = page.rowHeight - 1;
+    add(group, SVG, "rect", { x, y, width: width >= 3 ? width - 1 : width, height, fill: box.color });
+    const columns = Math.floor((width - 2 * LABEL_PADDING) / COLUMN_WIDTH);
+    if (columns >= 3)
+      add(group, SVG, "text", { x: x + LABEL_PADDING, y: y + LABEL_BASELINE }, fit(box.label, columns));
+    boxOfElement.set(group, box);
+  }
+
+  // Finer frames may reach further than the first picture did. The page grows to hold them.
+  function resize(topRow, bottomRow) {
+    const above = (page.topRow - topRow) * page.rowHeight;
+    const height = pageHeight + above + (bottomRow - page.bottomRow) * page.rowHeight;
+    const scrolled = window.scrollY;
+    svg.setAttribute("height", height);
+    svg.setAttribute("viewBox", `0 0 ${pageWidth} ${height}`);
+    frames.setAttribute("transform", `translate(0 ${above})`);
+    if (above !== addedAbove)
+      window.scrollTo(window.scrollX, scrolled + (above - addedAbove) * svg.getScreenCTM().d);
+    addedAbove = above;
+  }
+
+  function zoom(target) {
+    focus = target;
+    const ancestors = new Set();
+    let pivot = null;
+    for (let box = focus; box.parent; box = box.parent) {
+      ancestors.add(box.parent);
+      if (page.hidesRoot && box.row === 0) pivot = box;
+    }
+    frames.replaceChildren();
+    boxOfElement.clear();
+    let { topRow, bottomRow } = page;
+    boxes.forEach((box, position) => {
+      // Around a pivot, the half that was not clicked shows all of that pivot.
+      const startsOtherHalf = box.parent === pivot && box.row * focus.row < 0;
+      box.scope = box === focus ? box : startsOtherHalf ? pivot : box.parent?.scope;
+      if (page.hidesRoot && !box.parent) return;
+      if (ancestors.has(box)) drawBox(box, 0, pixels, true);
+      if (!box.scope) return;
+      const scale = pixels / box.scope.width;
+      const isTooThin = !focus.parent || box.width * scale < THINNEST_DRAWN;
+      if (position >= page.drawnCount && isTooThin) return;
+      drawBox(box, (box.x - box.scope.x) * scale, box.width * scale, false);
+      topRow = Math.min(topRow, box.row);
+      bottomRow = Math.max(bottomRow, box.row);
+    });
+    resize(topRow, bottomRow);
+    reset.disabled = !focus.parent;
+    hover.hidden = true;
+    highlight();
+  }
+
+  // ---- Search
+
+  // search_index.c describes the format.
+  function readIndex() {
+    const source = JSON.parse(indexSource.textContent);
+    const base = source.digits.length / 2, digits = new Uint8Array(128);
+    for (let i = 0; i < 2 * base; i++) digits[source.digits.charCodeAt(i)] = i;
+    const numbers = new Float64Array(source.rows.length);
+    let count = 0, number = 0;
+    for (let i = 0; i < source.rows.length; i++) {
+      const digit = digits[source.rows.charCodeAt(i)];
+      number = number * base + (digit % base);
+      if (digit < base) [numbers[count++], number] = [number, 0];
+    }
+    return { ...source, numbers: numbers.subarray(0, count) };
+  }
+
+  // For each side, the weight of the stacks that have a match, and of those that may have one.
+  function weighMatches() {
+    const MISS = 0, UNSURE = 1, MATCH = 2, LEAF = 0, BARE_PARENT = 2;
+    const { functions, libraries, numbers, columns, sides } = (index ??= readIndex());
+    const verdicts = new Uint8Array(functions.length / 2);
+    for (let i = 1; i < verdicts.length; i++) {
+      const code = functions[2 * i + 1];
+      verdicts[i] = matches(functions[2 * i], libraries[code >> 1]) ? MATCH : code & 1 ? UNSURE : MISS;
+    }
+    const sums = sides.map(() => [0, 0, 0]);
+    const awaited = []; // the verdicts on the callers of rows that are yet to come
+    for (let at = 0, inherited = MISS; at < numbers.length; ) {
+      const row = numbers[at++], shape = (row % 6) >> 1;
+      const verdict = Math.max(inherited, verdicts[Math.floor(row / 6)]);
+      for (let i = 0; shape !== BARE_PARENT && i < columns; i++)
+        sums[i % sides.length][i < sides.length ? verdict : Math.max(verdict, UNSURE)] += numbers[at++];
+      if (row % 2 === 0) awaited.push(inherited);
+      inherited = shape === LEAF ? awaited.pop() : verdict;
+    }
+    return sides.map(({ step, whole }, side) => {
+      const share = (weight) => (weight ? (100 * weight * step) / whole : 0);
+      return [share(sums[side][MATCH]), share(sums[side][MATCH] + sums[side][UNSURE])];
+    });
+  }
+
+  function describeShare([least, most]) {
+    const percent = (value, round) => (round(value * 100) / 100).toFixed(2) + "%";
+    if (least < most) return `between ${percent(least, Math.floor)} and ${percent(most, Math.ceil)}`;
+    if (least > 0 && least < 0.005) return "under 0.01%";
+    return percent(least < 100 ? Math.min(least, 99.99) : least, Math.round);
+  }
+
+  function compile(text, ignoresCase) {
+    const source = text.replace(/^\(\?i\)/, "");
+    const flags = ignoresCase || source !== text ? "i" : "";
+    try {
+      return new RegExp(source, flags);
+    } catch {
+      // Such as `operator()(` or `c++`, which are meant as they are written.
+      return new RegExp(source.replace(/[^\w\s]/g, "\\$&"), flags);
+    }
+  }
+
+  function highlight() {
+    svg.classList.toggle("searching", matches !== null);
+    for (const [group, box] of boxOfElement)
+      group.classList.toggle("match", Boolean(box.parent && matches?.(box.name, box.library)));
+  }
+
+  function search() {
+    const pattern = input.value && compile(input.value, anyCase.getAttribute("aria-pressed") === "true");
+    matches = pattern ? (name, library) => pattern.test(name) || (!!library && pattern.test(library)) : null;
+    highlight();
+    status.setAttribute("class", matches ? "status result" : "status hint");
+    status.textContent = HINT;
+    if (!matches) return;
+    const shares = weighMatches();
+    const isExact = shares.every(([least, most]) => least === most);
+    status.textContent =
+      "Matched " +
+      shares.map(describeShare).join(" before, ") +
+      (shares.length > 1 ? " after" : "") +
+      (isExact ? "" : " (the profile is too large to search exactly here)");
+  }
+
+  // ---- Hover
+
+  function pagePoint(x, y) {
+    return new DOMPoint(x, y).matrixTransform(svg.getScreenCTM().inverse());
+  }
+
+  function showHover(event) {
+    const box = boxOfElement.get(event.target.parentNode);
+    hover.hidden = !box;
+    if (!box) return;
+    hover.replaceChildren();
+    add(hover, HTML, "div", { class: "name" }, fit(box.label, 600));
+    for (const place of [box.library, box.source]) add(hover, HTML, "div", { class: "place" }, place);
+    add(hover, HTML, "div", {}, `total  ${box.total}\nself   ${box.self}`);
+    const { x, y } = pagePoint(event.clientX, event.clientY);
+    const bottom = Math.min(svg.viewBox.baseVal.height, pagePoint(0, window.innerHeight).y);
+    const fitsBelow = y + 22 + hover.offsetHeight < bottom;
+    hover.style.left = Math.max(4, Math.min(x + 12, pageWidth - hover.offsetWidth - 4)) + "px";
+    hover.style.top = Math.max(0, fitsBelow ? y + 18 : y - hover.offsetHeight - 12) + "px";
+  }
+
+  // ---- Controls
+
+  // Keeps the heading in sight on a tall picture.
+  function followScroll() {
+    const lowest = svg.viewBox.baseVal.height - 2 * page.statusY;
+    if (!svg.getScreenCTM()?.d) return;
+    heading.setAttribute("transform", `translate(0 ${Math.max(0, Math.min(pagePoint(0, 0).y, lowest))})`);
+  }
+
+  function handleKey(event) {
+    const isAlone = document.querySelectorAll("svg.flamegraph").length === 1;
+    const isTypingElsewhere = event.target !== input && event.target.matches?.("input, textarea");
+    if (isTypingElsewhere || !(isAlone || svg.matches(":hover") || event.target === input)) return;
+    if (event.key === "Escape") {
+      if (input.value) input.value = "";
+      else zoom(boxes[0]);
+      search();
+    } else if (event.key === "f" ? event.ctrlKey || event.metaKey : event.key === "/" && event.target !== input) {
+      event.preventDefault();
+      input.focus();
+      input.select();
+    }
+  }
+
+  const barWidth = Math.min(pixels, 420);
+  const barPlace = { x: page.margin + pixels - barWidth, y: page.controlsY, width: barWidth, height: 26 };
+  const bar = add(add(heading, SVG, "foreignObject", barPlace), HTML, "div", { class: "controls" });
+  const reset = add(bar, HTML, "button", { class: "reset" }, "Reset zoom");
+  const input = add(bar, HTML, "input", {
+    type: "search",
+    placeholder: "Search (regular expression)",
+    "aria-label": "Search names and libraries",
+    spellcheck: "false",
+  });
+  const anyCase = add(bar, HTML, "button", { class: "case", title: "Ignore case", "aria-pressed": "false" }, "a=A");
+  const status = add(heading, SVG, "text", { class: "status hint", x: page.margin, y: page.statusY }, HINT);
+  const overlay = add(svg, SVG, "foreignObject", { class: "overlay", width: "100%", height: "100%" });
+  const hover = add(overlay, HTML, "div", { class: "hover" });
+
+  // The picture's title would otherwise pop up over every frame.
+  const title = svg.querySelector("title");
+  if (svg !== document.documentElement) title.remove();
+  svg.setAttribute("aria-label", title.textContent);
+  svg.classList.add("live");
+
+  frames.addEventListener("click", (event) => {
+    const box = boxOfElement.get(event.target.parentNode);
+    if (box) zoom(box);
+  });
+  reset.addEventListener("click", () => zoom(boxes[0]));
+  input.addEventListener("input", search);
+  anyCase.addEventListener("click", () => {
+    anyCase.setAttribute("aria-pressed", anyCase.getAttribute("aria-pressed") !== "true");
+    search();
+  });
+  svg.addEventListener("mousemove", showHover);
+  svg.addEventListener("mouseleave", () => (hover.hidden = true));
+  window.addEventListener("scroll", followScroll);
+  window.addEventListener("keydown", handleKey);
+  zoom(focus);
+})(document.currentScript.closest("svg"));
