@@ -1,6 +1,7 @@
 // The stream of records: cutting it up, unpacking it, and sending each record where it belongs.
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "formats/perf_data/recording.h"
 
 enum { INFLATE_BYTES = 256 << 10, MOST_JOINED_BYTES = 256 << 20 };
@@ -182,33 +183,58 @@ static uint64_t trailing_bytes(Recording *recording, const Record *record) {
   return word_at(record->body, 0);
 }
 
+// Returns false.
 static bool note_cut(Recording *recording, uint64_t offset) {
   recording->is_cut_off = true;
-  return builder_skipped(recording->builder, NO_NUMBER,
-                         "offset %" PRIu64 ": the recording is cut off", offset);
+  builder_skipped(recording->builder, NO_NUMBER, "offset %" PRIu64 ": the recording is cut off",
+                  offset);
+  return false;
+}
+
+// False at the end of the records, and on failure.
+static bool read_record(Recording *recording, Input *input, uint64_t end) {
+  Task *task = recording->task;
+  Record record = {.offset = input->offset};
+  if (record.offset >= end || !task_tick(task, 1)) return false;
+  Text ahead = input_peek(input, RECORD_HEADER_BYTES);
+  size_t size = ahead.size || end != UINT64_MAX ? parse_record(task, ahead, &record) : 0;
+  if (size > end - record.offset)
+    return task_fail(task,
+                     "offset %" PRIu64 ": the file is damaged: a record runs past the last one",
+                     record.offset);
+  if (size > ahead.size) {
+    ahead = input_peek(input, size);
+    if (size > ahead.size) return note_cut(recording, record.offset);
+    parse_record(task, ahead, &record);
+  }
+  bool is_packed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
+  if (!size || !(is_packed ? read_compressed : route)(recording, &record)) return false;
+  uint64_t trailing = trailing_bytes(recording, &record);
+  input_skip(input, size);
+  return !trailing || input_discard(input, trailing) || note_cut(recording, record.offset);
+}
+
+typedef struct {
+  Recording *recording;
+  Input *input;
+  uint64_t end;
+  bool has_more;
+} Reading;
+
+static void read_or_place(Task *task, void *shared, unsigned part) {
+  Reading *reading = shared;
+  Samples *samples = &reading->recording->samples;
+  if (part) perf_samples_place_batch(task, samples);
+  while (!part && reading->has_more && !perf_samples_batch_is_full(samples))
+    reading->has_more = read_record(reading->recording, reading->input, reading->end);
 }
 
 bool records_read(Recording *recording, Input *input, uint64_t end) {
-  Task *task = recording->task;
-  while (input->offset < end && task_tick(task, 1)) {
-    Record record = {.offset = input->offset};
-    Text ahead = input_peek(input, RECORD_HEADER_BYTES);
-    if (!ahead.size && end == UINT64_MAX) break;
-    size_t size = parse_record(task, ahead, &record);
-    if (size > end - record.offset)
-      return task_fail(task,
-                       "offset %" PRIu64 ": the file is damaged: a record runs past the last one",
-                       record.offset);
-    if (size > ahead.size) {
-      ahead = input_peek(input, size);
-      if (size > ahead.size) return note_cut(recording, record.offset);
-      parse_record(task, ahead, &record);
-    }
-    bool is_packed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
-    if (!size || !(is_packed ? read_compressed : route)(recording, &record)) return false;
-    uint64_t trailing = trailing_bytes(recording, &record);
-    input_skip(input, size);
-    if (trailing && !input_discard(input, trailing)) return note_cut(recording, record.offset);
-  }
-  return recording->inflated.size ? note_cut(recording, input->offset) : task_ok(task);
+  Samples *samples = &recording->samples;
+  Reading reading = {recording, input, end, true};
+  while (reading.has_more && parallel_run(recording->task, samples->placing.stacks.count ? 2 : 1,
+                                          read_or_place, &reading))
+    perf_samples_turn_batch(samples);
+  if (recording->inflated.size && !recording->is_cut_off) note_cut(recording, input->offset);
+  return task_ok(recording->task);
 }

@@ -44,8 +44,21 @@ static bool add_readings(Samples *samples, const Record *record, const Sample *s
   return task_ok(task);
 }
 
-static void set_callsites(Samples *samples, size_t first_row, size_t count, uint32_t callsite) {
-  for (size_t i = 0; i < count; i++) samples->rows.items[first_row + i].callsite = callsite;
+bool perf_samples_place_batch(Task *task, Samples *samples) {
+  return stack_batch_place(task, &samples->placing, &samples->lanes,
+                           &samples->events->builder->profile->callsites);
+}
+
+void perf_samples_turn_batch(Samples *samples) {
+  StackBatch placed = samples->placing;
+  for (size_t i = 0; i < placed.stacks.count; i++) {
+    const BatchedStack *stack = &placed.stacks.items[i];
+    for (size_t row = 0; row < stack->row_count; row++)
+      samples->rows.items[stack->first_row + row].callsite = stack->callsite;
+  }
+  placed.stacks.count = placed.frames.count = 0;
+  samples->placing = samples->stacks->batch;
+  samples->stacks->batch = placed;
 }
 
 static bool append_links(Task *task, Chain *chain, const Link *links, size_t count) {
@@ -65,8 +78,7 @@ static bool end_waiting(Samples *samples, WaitingThread *thread, Text user_part)
                                             sample.link_count)) ||
         !perf_stacks_read_words(stacks, user_part, MODE_USER))
       break;
-    set_callsites(samples, sample.first_row, sample.row_count,
-                  perf_stacks_callsite(stacks, process, thread->tid));
+    perf_stacks_batch(stacks, process, thread->tid, sample.first_row, sample.row_count);
     first_link += sample.link_count;
   }
   thread->samples.count = thread->links.count = 0;
@@ -134,9 +146,8 @@ bool perf_samples_add(Samples *samples, const Record *record) {
   if (samples->rows.count == first_row) return true;
   if (!perf_stacks_read_sample(samples->stacks, &sample, process)) return false;
   if (samples->stacks->deferred_cookie) return start_waiting(samples, &sample, first_row);
-  set_callsites(samples, first_row, samples->rows.count - first_row,
-                perf_stacks_callsite(samples->stacks, process, sample.tid));
-  return task_ok(builder->task);
+  return perf_stacks_batch(samples->stacks, process, sample.tid, first_row,
+                           samples->rows.count - first_row);
 }
 
 static uint32_t series_of(PerfEvents *named, const Events *events, const Event *event) {
@@ -154,6 +165,9 @@ bool perf_samples_finish(Samples *samples) {
   Task *task = events->builder->task;
   for (size_t i = 0; i < samples->waiting.count; i++)
     end_waiting(samples, &samples->waiting.items[i], TEXT(""));
+  while ((samples->placing.stacks.count || samples->stacks->batch.stacks.count) &&
+         perf_samples_place_batch(task, samples))
+    perf_samples_turn_batch(samples);
   PerfEvents named = {.builder = events->builder};
   uint32_t *series = memory_nones(task, events->list.count);
   for (size_t i = 0; series && i < samples->rows.count && task_ok(task); i++) {
@@ -176,6 +190,8 @@ void perf_samples_free(Samples *samples) {
     VECTOR_FREE(&samples->waiting.items[i].links);
   }
   VECTOR_FREE(&samples->waiting);
+  stack_batch_free(&samples->placing);
+  stack_lanes_free(&samples->lanes);
   int_map_free(&samples->waiting_by_tid);
   VECTOR_FREE(&samples->rows);
   VECTOR_FREE(&samples->counters);

@@ -30,11 +30,23 @@ typedef struct {
   VECTOR(uint64_t) counters; // their last readings, by key
   IntMap waiting_by_tid;
   VECTOR(WaitingThread) waiting;
+  StackBatch placing; // the batch before the one being filled
+  StackLanes lanes;
 } Samples;
 
 // These take records of type SAMPLE and CALLCHAIN_DEFERRED, in order of time.
 bool perf_samples_add(Samples *samples, const Record *record);
 bool perf_samples_add_user_part(Samples *samples, const Record *record);
+
+// Whether enough stacks have gathered to be worth a thread.
+static inline bool perf_samples_batch_is_full(const Samples *samples) {
+  const StackBatch *batch = &samples->stacks->batch;
+  return batch->frames.count + 4 * batch->stacks.count >= 100000;
+}
+// Places the previous batch. Meanwhile another thread may add samples.
+bool perf_samples_place_batch(Task *task, Samples *samples);
+// Gives the rows of the placed batch their callsites, and starts a new batch.
+void perf_samples_turn_batch(Samples *samples);
 
 // Hands the samples to the builder.
 bool perf_samples_finish(Samples *samples);

@@ -163,40 +163,57 @@ static size_t shared_depth(const Stacks *stacks, const RecentStack *recent,
   return depth;
 }
 
-uint32_t perf_stacks_callsite(Stacks *stacks, const LiveProcess *process, int64_t tid) {
+// Writes the frames of the chain's innermost `count` links, outermost first.
+static bool find_frames(Stacks *stacks, const LiveProcess *process, size_t count,
+                        uint32_t *frames) {
   History *history = stacks->history;
-  Builder *builder = history->libraries->builder;
-  RecentStack *recent = &stacks->recent[(uint64_t)tid % RECENT_STACKS];
-  Chain chain = stacks->chain;
-  if (!chain.count || !VECTOR_RESERVE(builder->task, &recent->callsites, chain.count)) return NONE;
-  size_t depth = shared_depth(stacks, recent, process);
-  uint32_t callsite = depth ? recent->callsites.items[depth - 1] : NONE;
   Extent extent = {.first = 1, .last = 0};
-  for (uint8_t mode = MODE_UNKNOWN; depth < chain.count; depth++) {
-    Link link = chain.items[chain.count - 1 - depth];
-    if (link.mode != mode || link.address < extent.first || link.address > extent.last)
+  Region region = {0};
+  for (uint8_t mode = MODE_UNKNOWN; count; count--) {
+    Link link = stacks->chain.items[count - 1];
+    if (link.mode != mode || link.address < extent.first || link.address > extent.last) {
+      mode = link.mode;
       extent = find_extent(history, process, link);
-    mode = link.mode;
-    Region region = extent.region != NONE
-                        ? history->regions.items[extent.region]
-                        : (Region){.library = library_outside_mappings(stacks, mode)};
-    if (region.library == NONE) return NONE;
-    uint32_t frame = libraries_frame(history->libraries, region.library, link.address - region.bias,
-                                     link.is_return);
-    recent->callsites.items[depth] = callsite = builder_callsite(builder, callsite, frame);
+      region = extent.region != NONE ? history->regions.items[extent.region]
+                                     : (Region){.library = library_outside_mappings(stacks, mode)};
+      if (region.library == NONE) return false;
+    }
+    *frames++ = libraries_frame(history->libraries, region.library, link.address - region.bias,
+                                link.is_return);
   }
+  return task_ok(task_of(stacks));
+}
+
+bool perf_stacks_batch(Stacks *stacks, const LiveProcess *process, int64_t tid, size_t first_row,
+                       size_t row_count) {
+  Task *task = task_of(stacks);
+  Indices *frames = &stacks->batch.frames;
+  Chain chain = stacks->chain;
+  if (!chain.count) return true;
+  uint32_t lane = (uint32_t)((uint64_t)tid % STACK_LANES);
+  RecentStack *recent = &stacks->recent[lane];
+  size_t depth = shared_depth(stacks, recent, process), count = chain.count - depth;
+  BatchedStack stack = {.first_row = (uint32_t)first_row,
+                        .row_count = (uint32_t)row_count,
+                        .lane = lane,
+                        .kept_depth = (uint32_t)depth,
+                        .first_frame = (uint32_t)frames->count,
+                        .frame_count = (uint32_t)count};
+  if (!VECTOR_RESERVE(task, frames, frames->count + count + 1) ||
+      !find_frames(stacks, process, count, frames->items + frames->count) ||
+      !VECTOR_PUSH(task, &stacks->batch.stacks, stack))
+    return false;
+  frames->count += count;
   stacks->chain = recent->chain;
-  *recent = (RecentStack){history->version, process->space.root, process->before_exec.root, chain,
-                          recent->callsites};
-  return callsite;
+  *recent = (RecentStack){stacks->history->version, process->space.root, process->before_exec.root,
+                          chain};
+  return true;
 }
 
 void perf_stacks_free(Stacks *stacks) {
   unwinder_free(&stacks->unwinder);
-  for (size_t i = 0; i < RECENT_STACKS; i++) {
-    VECTOR_FREE(&stacks->recent[i].chain);
-    VECTOR_FREE(&stacks->recent[i].callsites);
-  }
+  for (size_t i = 0; i < STACK_LANES; i++) VECTOR_FREE(&stacks->recent[i].chain);
+  stack_batch_free(&stacks->batch);
   int_map_free(&stacks->shared_node_by_index);
   VECTOR_FREE(&stacks->shared_nodes);
   buffer_free(&stacks->shared_words);

@@ -1,6 +1,7 @@
-// From a sample's call chain to the profile's callsite.
+// From a sample's call chain to the profile's frames.
 #pragma once
 
+#include "formats/perf_data/stack_batch.h"
 #include "formats/perf_data/unwind.h"
 
 // The last stack of a thread, whose outer part the next one most often shares.
@@ -8,16 +9,14 @@ typedef struct {
   uint64_t version; // of the history
   uint32_t root, root_before_exec;
   Chain chain;
-  Indices callsites; // outermost first
 } RecentStack;
-
-enum { RECENT_STACKS = 61 };
 
 // Start with `{.history = history, .unwinder.history = history}`.
 typedef struct {
   History *history;
   Unwinder unwinder;
-  RecentStack recent[RECENT_STACKS];
+  RecentStack recent[STACK_LANES];
+  StackBatch batch;
 
   // hiperf's stacks, kept apart from its samples. Its nodes are found by pid and index.
   IntMap shared_node_by_index;
@@ -35,6 +34,7 @@ bool perf_stacks_read_sample(Stacks *stacks, const Sample *sample, const LivePro
 // Adds callers to stacks->chain from an array of addresses and marks, which starts in this mode.
 bool perf_stacks_read_words(Stacks *stacks, Text words, CpuMode mode);
 
-// The callsite of stacks->chain, which is used up. NONE for an empty one.
-uint32_t perf_stacks_callsite(Stacks *stacks, const LiveProcess *process, int64_t tid);
+// Uses stacks->chain up, and adds it to the batch as the stack of these rows, unless it is empty.
+bool perf_stacks_batch(Stacks *stacks, const LiveProcess *process, int64_t tid, size_t first_row,
+                       size_t row_count);
 void perf_stacks_free(Stacks *stacks);
