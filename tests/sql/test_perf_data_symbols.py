@@ -115,6 +115,16 @@ def test_without_a_build_id_a_replaced_file_is_refused(libdw, read, db, tmp_path
     assert read(one_call(app, inode=inode + 1), symfs="/") == NAMED
 
 
+def test_a_file_that_was_replaced_during_the_recording(libdw, read, db, tmp_path):
+    app = write(tmp_path / "app", elf_file(FUNCTIONS, ID_A))
+    made = one_call(app, ID_A, inode=app.stat().st_ino + 1)
+    for inode in (app.stat().st_ino, 0):
+        made.mmap(app, BASE, offset=CODE_OFFSET, inode=inode)
+        made.sample(IN_USER, BASE + 4)
+    assert read(made) == {**NAMELESS, ("leaf",): 2}
+    assert len(problems(db)) == 1
+
+
 @pytest.mark.parametrize(
     "place",
     [

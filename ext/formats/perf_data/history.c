@@ -150,6 +150,7 @@ static void map_user(History *history, Mmap *mmap) {
       "//anon", "/dev/zero", "/anon_hugepage", "[stack", "/SYSV", "[heap]", NULL};
   static const char *const named_memory[] = {"[anon:", "/memfd:", NULL};
   char map_path[32];
+  Text path = mmap->path;
   bool is_anonymous = starts_with_any(mmap->path, anonymous);
   bool is_memory = is_anonymous || starts_with_any(mmap->path, named_memory);
   if (text_equals(mmap->path, TEXT("[vdso]"))) {
@@ -158,11 +159,11 @@ static void map_user(History *history, Mmap *mmap) {
   } else if (is_memory && mmap->protection & PROTECTION_EXECUTE) {
     mmap->key = (LibraryKey){.kind = LIBRARY_JIT, .pid = (uint32_t)mmap->pid};
     (void)snprintf(map_path, sizeof map_path, "/tmp/perf-%" PRIu32 ".map", mmap->key.pid);
-    if (is_anonymous) mmap->path = text_of(map_path);
+    if (is_anonymous) path = text_of(map_path);
   } else if (is_memory || mmap->protection & PROTECTION_SIMPLEPERF_JIT) {
     mmap->key = (LibraryKey){.kind = LIBRARY_OTHER};
   }
-  mmap->key.path = builder_string(builder_of(history), mmap->path);
+  mmap->key.path = builder_string(builder_of(history), path);
   LiveProcess *process = history_process(history, mmap->pid);
   if (process) map_library(history, &process->space, mmap);
 }

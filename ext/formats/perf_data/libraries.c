@@ -5,14 +5,37 @@
 
 enum { PERF_BUILD_ID_DIGITS = 40 };
 
+static bool may_be_equal(uint64_t a, uint64_t b) { return !a || !b || a == b; }
+
+// Mappings that perf made up know less of a file than the kernel's do, and are of the same library.
+static uint32_t join_or_add(Libraries *libraries, LibraryKey key, uint32_t namesake) {
+  Library *latest = namesake == NONE ? NULL : &libraries->list.items[namesake];
+  if (latest && may_be_equal(key.inode, latest->key.inode) &&
+      may_be_equal(key.generation, latest->key.generation)) {
+    if (key.inode) latest->key.inode = key.inode;
+    if (key.generation) latest->key.generation = key.generation;
+    return namesake;
+  }
+  if (latest) latest->has_namesake = true;
+  Library library = {.key = key, .has_namesake = latest, .mapping = NONE};
+  return VECTOR_PUSH(libraries->builder->task, &libraries->list, library)
+             ? (uint32_t)libraries->list.count - 1
+             : NONE;
+}
+
 uint32_t libraries_intern(Libraries *libraries, LibraryKey key) {
   Task *task = libraries->builder->task;
-  if (!task_ok(task) || !VECTOR_RESERVE(task, &libraries->list, libraries->list.count + 1))
-    return NONE;
   StringId id = pool_intern(task, &libraries->keys, BYTES_OF(key));
-  if (id > libraries->list.count)
-    libraries->list.items[libraries->list.count++] = (Library){.key = key, .mapping = NONE};
-  return id ? id - 1 : NONE;
+  uint32_t index = int_map_get(&libraries->by_key, id);
+  if (index != NONE || !task_ok(task)) return index;
+  LibraryKey name = key;
+  name.inode = name.generation = 0;
+  StringId name_id = pool_intern(task, &libraries->keys, BYTES_OF(name));
+  index = join_or_add(libraries, key, int_map_get(&libraries->by_key, name_id));
+  return task_ok(task) && int_map_set(task, &libraries->by_key, id, index) &&
+                 int_map_set(task, &libraries->by_key, name_id, index)
+             ? index
+             : NONE;
 }
 
 uint32_t libraries_add_frame(Libraries *libraries, Library *library, uint64_t address,
@@ -57,7 +80,8 @@ bool libraries_set_build_id(Libraries *libraries, Text path, StringId build_id) 
 }
 
 StringId library_build_id(const Libraries *libraries, const Library *library) {
-  if (library->key.build_id) return library->key.build_id;
+  // An id that goes by path cannot say which of several files at that path it is of.
+  if (library->key.build_id || library->has_namesake) return library->key.build_id;
   uint32_t id = int_map_get(&libraries->build_ids, library->key.path);
   return id == NONE ? NO_STRING : id;
 }
@@ -115,6 +139,7 @@ void libraries_free(Libraries *libraries) {
   for (size_t i = 0; i < libraries->saved.count; i++)
     symbol_table_free(&libraries->saved.items[i].table);
   pool_free(&libraries->keys);
+  int_map_free(&libraries->by_key);
   VECTOR_FREE(&libraries->list);
   VECTOR_FREE(&libraries->saved);
   int_map_free(&libraries->build_ids);

@@ -38,6 +38,7 @@ typedef struct {
   LibraryKey key;
   uint64_t start, end, file_offset; // of its first mapping of code
   bool has_code;
+  bool has_namesake; // another file was at its path, earlier, later or in a container
 
   uint32_t mapping; // the profile's, or NONE before its first frame
   IntMap frames[2]; // by is_return, then by address
@@ -63,6 +64,7 @@ typedef struct {
   Builder *builder;
   const ReadOptions *options;
   Pool keys;
+  IntMap by_key;
   VECTOR(Library) list;
   IntMap build_ids; // by path
   VECTOR(SavedSymbols) saved;
