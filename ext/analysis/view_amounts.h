@@ -44,8 +44,9 @@ static inline void amount_set_bits(Amounts amounts, size_t at, int64_t bits) {
 
 // to[at] += from[from_at]. True if it overflowed.
 static inline bool amount_add(Amounts to, size_t at, Amounts from, size_t from_at) {
-  if (to.reals) return !isfinite(to.reals[at] += amount_as_real(from, from_at));
-  return __builtin_add_overflow(to.integers[at], amount_bits(from, from_at), &to.integers[at]);
+  if (to.integers)
+    return __builtin_add_overflow(to.integers[at], amount_bits(from, from_at), &to.integers[at]);
+  return to.reals && !isfinite(to.reals[at] += amount_as_real(from, from_at));
 }
 
 #define OVERFLOW_MESSAGE "a sum overflows 64 bits"
