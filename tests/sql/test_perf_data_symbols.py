@@ -32,7 +32,7 @@ from perf_data_files import (
     sized,
     words,
 )
-from support import connect, import_profile, problems, rows, stacks
+from support import DATA, connect, import_profile, problems, rows, stacks
 
 BASE = 0x7F0000000000
 ID_A, ID_B = bytes(range(1, 21)), bytes(range(2, 22))
@@ -140,6 +140,12 @@ def test_places_of_binaries(libdw, read, tmp_path, place):
     (tmp_path / "root").mkdir()
     write(tmp_path / place, elf_file(FUNCTIONS, ID_A))
     assert read(one_call("/opt/app", ID_A), symfs=str(tmp_path / "root")) == NAMED
+
+
+def test_a_recording_from_another_machine(libdw, db):
+    import_profile(db, DATA / "demo-fp.perf.data", symfs=str(DATA))
+    query = "SELECT name, self_value, self_samples FROM flamegraph_top('p') LIMIT 1"
+    assert rows(db, query) == [("leaf_b", 296593184, 148)]
 
 
 def test_a_blob_opens_nothing(db, tmp_path):
