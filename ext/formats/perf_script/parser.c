@@ -19,14 +19,24 @@ void parser_free(Parser *parser) {
 
 // ---- Samples
 
+static bool add_closed_samples(Parser *parser) {
+  size_t count = parser->closed_count;
+  parser->closed_count = 0;
+  for (const Sample *sample = parser->closed; sample < parser->closed + count; sample++)
+    if (!perf_events_sample(&parser->events, sample->series, sample->ts, sample->callsite,
+                            sample->origin, sample->period))
+      return task_locate(parser->builder->task, "line %" PRId64, sample->line);
+  return true;
+}
+
 static bool sample_close(Parser *parser) {
   Sample *sample = &parser->sample;
   if (!sample->is_open) return true;
   sample->is_open = false;
   if (sample->callsite == NONE) sample->callsite = stacks_close(&parser->stacks);
-  return perf_events_sample(&parser->events, sample->series, sample->ts, sample->callsite,
-                            sample->origin, sample->period) ||
-         task_locate(parser->builder->task, "line %" PRId64, sample->line);
+  parser->closed[parser->closed_count++] = *sample;
+  return parser->closed_count < COUNT_OF(parser->closed) ? task_ok(parser->builder->task)
+                                                         : add_closed_samples(parser);
 }
 
 static bool skip_line(Parser *parser, const char *why, Text text) {
@@ -180,7 +190,7 @@ bool parser_line(Parser *parser, Text text) {
 }
 
 bool parser_finish(Parser *parser) {
-  if (!sample_close(parser)) return false;
+  if (!sample_close(parser) || !add_closed_samples(parser)) return false;
   const Profile *profile = parser->builder->profile;
   if (!parser->samples_opened && !parser->saw_recording && profile->problems.count)
     return task_fail(parser->builder->task, "no line is a sample; line %" PRId64 ": %s",

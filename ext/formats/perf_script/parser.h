@@ -25,6 +25,9 @@ typedef struct {
   Threads threads;
 
   Sample sample;
+  // Adding a sample waits for memory, and samples that are added together wait together.
+  Sample closed[64];
+  size_t closed_count;
   int64_t samples_opened;
   unsigned last_fields;
   bool in_file_header; // between the lines of `# ========`

@@ -42,9 +42,13 @@ static bool read_scanned_line(Reader *reader, StringId id, uint32_t size) {
   }
   size_t depth = open->count;
   Text line;
-  if (!input_line(input, &line) || !parser_line(&reader->parser, line)) return false;
-  if (line.data[0] == '\t' && open->count == depth + 1) *entry = open->items[depth];
-  return true;
+  if (!input_line(input, &line)) return false;
+  Stacks *stacks = &reader->parser.stacks;
+  stacks->caller_recalls_line = line.data[0] == '\t' && *entry == NONE;
+  if (parser_line(&reader->parser, line) && stacks->caller_recalls_line && open->count == depth + 1)
+    *entry = open->items[depth];
+  stacks->caller_recalls_line = false;
+  return task_ok(input->task);
 }
 
 // Has the effect of parser_line on each line of a stack that directly follows its header, or leaves

@@ -1,16 +1,24 @@
 #include "formats/perf_script/stacks.h"
 
+// A key whose data is NULL is never found again.
 static bool add_entry(Stacks *stacks, Text key, StackEntry entry) {
   Task *task = stacks->builder->task;
+  uint32_t index = (uint32_t)stacks->entries.count;
   return task_ok(task) && VECTOR_PUSH(task, &stacks->entries, entry) &&
-         pool_intern(task, &stacks->entry_texts, key) &&
-         VECTOR_PUSH(task, &stacks->open, (uint32_t)stacks->entries.count - 1);
+         (!key.data || (VECTOR_PUSH(task, &stacks->entry_by_text, index) &&
+                        pool_intern(task, &stacks->texts, key))) &&
+         VECTOR_PUSH(task, &stacks->open, index);
+}
+
+static bool add_known_entry(Stacks *stacks, StringId text) {
+  return VECTOR_PUSH(stacks->builder->task, &stacks->open, stacks->entry_by_text.items[text - 1]);
 }
 
 bool stacks_add_frame(Stacks *stacks, Text text) {
   Builder *builder = stacks->builder;
-  StringId known = pool_find(&stacks->entry_texts, text);
-  if (known) return VECTOR_PUSH(builder->task, &stacks->open, known - 1);
+  Text key = stacks->caller_recalls_line ? (Text){0} : text;
+  StringId known = pool_find(&stacks->texts, key);
+  if (known) return add_known_entry(stacks, known);
   FrameLine line;
   if (line_is_extra(text) || !frame_line_parse(text, &line)) return false;
   Mapping library = {.name = builder_string(builder, line.library)};
@@ -21,7 +29,7 @@ bool stacks_add_frame(Stacks *stacks, Text text) {
                       .is_inlined = line.is_inlined,
                       .has_symbol = line.has_symbol,
                       .has_library = line.has_library};
-  return add_entry(stacks, text, entry);
+  return add_entry(stacks, key, entry);
 }
 
 // A frame line with its source line is an entry of its own, known by the text of both.
@@ -35,8 +43,8 @@ bool stacks_add_source(Stacks *stacks, Text text) {
   buffer_append_char(&stacks->key, '\n');
   buffer_append(&stacks->key, BYTES_OF(bare));
   buffer_append(&stacks->key, text);
-  StringId known = pool_find(&stacks->entry_texts, buffer_text(&stacks->key));
-  if (known) return VECTOR_PUSH(builder->task, &stacks->open, known - 1);
+  StringId known = pool_find(&stacks->texts, buffer_text(&stacks->key));
+  if (known) return add_known_entry(stacks, known);
   StackEntry entry = stacks->entries.items[bare];
   entry.function.source_file = builder_string(builder, source.file);
   entry.function.line = source.line;
@@ -80,7 +88,8 @@ uint32_t stacks_close(Stacks *stacks) {
 
 void stacks_free(Stacks *stacks) {
   VECTOR_FREE(&stacks->open);
-  pool_free(&stacks->entry_texts);
+  pool_free(&stacks->texts);
+  VECTOR_FREE(&stacks->entry_by_text);
   VECTOR_FREE(&stacks->entries);
   VECTOR_FREE(&stacks->symbols);
   buffer_free(&stacks->key);

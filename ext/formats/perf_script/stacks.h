@@ -19,8 +19,10 @@ typedef struct {
   Builder *builder;
   Indices open; // the entries of the sample being read
 
-  Pool entry_texts;
-  VECTOR(StackEntry) entries; // by id - 1 in entry_texts
+  VECTOR(StackEntry) entries;
+  Pool texts;
+  Indices entry_by_text;    // by id - 1
+  bool caller_recalls_line; // the next frame line need not be looked up or kept here
   VECTOR(Symbol) symbols;
   Buffer key;
 } Stacks;
