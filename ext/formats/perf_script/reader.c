@@ -1,13 +1,14 @@
 // Reads the text of `perf script`. Every line could go through the parser, with the same result;
 // the scanner spares it the lines and stacks that it has seen.
 #include "base/parallel.h"
+#include "base/read_ahead.h"
 #include "formats/folded.h"
 #include "formats/perf_script/parser.h"
 #include "formats/perf_script/scanner.h"
 #include "formats/readers.h"
 
 enum { LAYOUT_BYTES = 128 << 10, MOST_LAYOUT_BYTES = 8 << 20 };
-enum { SLICE_BYTES = 2 << 20, WINDOW_BYTES = 4 * SLICE_BYTES };
+enum { SLICE_BYTES = 2 << 20, WINDOW_BYTES = 6 * SLICE_BYTES };
 
 typedef struct {
   Input *input;
@@ -96,10 +97,12 @@ static void read_scanned_lines(Reader *reader) {
 
 static void run_part(Task *task, void *shared, unsigned part) {
   Reader *reader = shared;
-  if (part == 0)
+  if (part == 0) {
     read_scanned_lines(reader);
-  else
+    input_read_ahead(reader->input, reader->slice.size + SLICE_BYTES);
+  } else {
     scanner_run(task, &reader->scanner, reader->slice, reader->scanned_end, &reader->scanning);
+  }
 }
 
 // The whole lines that follow what was scanned. They are in the window, so that reading the lines
@@ -107,7 +110,12 @@ static void run_part(Task *task, void *shared, unsigned part) {
 static Text next_slice(Reader *reader) {
   Input *input = reader->input;
   size_t unread = (size_t)(reader->scanned_end - input->offset);
-  if (input->window.size < unread + SLICE_BYTES) input_peek(input, WINDOW_BYTES);
+  size_t wanted = unread + SLICE_BYTES;
+  if (input->window.size < wanted) {
+    input_fill_window(input, 0); // moves the window to the front of its storage
+    input_read_ahead(input, wanted);
+  }
+  if (input->window.size < wanted) input_peek(input, WINDOW_BYTES); // grows the storage
   Text slice = text_from(input->window, unread);
   if (slice.size > SLICE_BYTES) slice.size = SLICE_BYTES;
   while (slice.size && slice.data[slice.size - 1] != '\n') slice.size--;
