@@ -72,7 +72,7 @@ static uint32_t *order_of(Task *task, const Profile *profile, size_t count,
 // Each item's position in an order, which this frees.
 static uint32_t *ranks_from(Task *task, uint32_t *order, size_t count) {
   uint32_t *ranks = NEW_UNSET(task, uint32_t, count);
-  for (uint32_t i = 0; i < count && task_tick(task, 1); i++) ranks[order[i]] = i;
+  for (uint32_t i = 0; order && i < count && task_tick(task, 1); i++) ranks[order[i]] = i;
   memory_free(order);
   return ranks;
 }

@@ -19,12 +19,12 @@ typedef struct {
 
 static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
   Rows *rows = pointer;
-  const Query *query = &rows->comparison.options.query;
-  if (!comparison_open(call, arguments, OPTIONS_OF_TREES, false, &rows->comparison) ||
-      !diff_view(&call->task, &rows->comparison.diff, &query->filters, &query->view, &rows->view))
-    return false;
+  Comparison *comparison = &rows->comparison;
+  const Query *query = &comparison->options.query;
+  if (comparison_open(call, arguments, OPTIONS_OF_TREES, false, comparison))
+    diff_view(&call->task, &comparison->diff, &query->filters, &query->view, &rows->view);
   *count = rows->view.count;
-  return true;
+  return task_ok(&call->task);
 }
 
 static Cell cell(Task *task, void *pointer, size_t row, int column) {

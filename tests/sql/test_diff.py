@@ -172,6 +172,17 @@ def test_addresses_matter_only_at_their_granularity(db):
     assert sorted(found) == [(16, "gone"), (32, "new")]
 
 
+def test_lines_match_across_source_folders(db):
+    def build(folder, lines):
+        frames = [{"name": "f", "file": f"{folder}/f.c", "line": line} for line in lines]
+        profile = {"type": "sampled", "unit": "none", "samples": [[0], [1]], "weights": [1, 1]}
+        return json.dumps({"shared": {"frames": frames}, "profiles": [profile]}).encode()
+
+    sides = build("/old", [1, 2]), build("/new", [2, 3])
+    found = top_diff(db, *sides, "line_number, status", granularity="line", format="speedscope")
+    assert sorted(found) == [(1, "gone"), (2, "both"), (3, "new")]
+
+
 def test_decimals_and_units_of_time_are_aligned(db):
     columns = "base_self, self_value, delta_self"
     assert diff(db, b"a 0.1\n", b"a 0.35\n", columns) == [(0.1, 0.35, 0.25)]
