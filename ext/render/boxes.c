@@ -2,10 +2,9 @@
 
 #include "render/escape.h"
 
-// The parts of the file's size. The search index gets what they leave.
-enum { MOST_DRAWN_BYTES = 1800000, MOST_DATA_BYTES = 1100000 };
+enum { DRAWN_PERCENT = 60 }; // of the room; the data gets the rest
 enum { LEAST_OUTLINED_PIXELS = 4, LEAST_GAPPED_PIXELS = 3, LABEL_BASELINE = 12 };
-#define WIDTH_STEPS 1e12
+#define WIDTH_STEPS 1e10
 
 static const Function EVERYTHING = {.name = {"all", 3}, .line = NO_NUMBER};
 
@@ -18,9 +17,9 @@ static bool is_pivot(const Boxes *boxes) {
   return boxes->picture->scene->query->view.kind == VIEW_PIVOT;
 }
 
-static const Function *function_of(const Boxes *boxes, const Box *box) {
+static Function function_of(const Boxes *boxes, const Box *box) {
   const Picture *picture = boxes->picture;
-  return box->node == NONE ? &EVERYTHING : &picture->functions[picture->view.frame[box->node]];
+  return box->node == NONE ? EVERYTHING : picture_function(picture, picture->view.frame[box->node]);
 }
 
 static NodeValues values_of(const Boxes *boxes, const Box *box, size_t side) {
@@ -56,9 +55,7 @@ static Look look_of(const Boxes *boxes, const Box *box) {
 // ---- Words. Each replaces what the scratch buffer holds, and is not yet escaped.
 
 static Text label_of(Boxes *boxes, const Box *box) {
-  Function function = *function_of(boxes, box);
-  // More than is ever shown, which spares copying a huge name for each of its boxes.
-  if (function.name.size > 8 * LONGEST_NAME_COLUMNS) function.name.size = 8 * LONGEST_NAME_COLUMNS;
+  Function function = function_of(boxes, box);
   boxes->scratch.size = 0;
   append_function_label(&boxes->scratch, &function,
                         boxes->picture->scene->query->shape.granularity);
@@ -66,12 +63,12 @@ static Text label_of(Boxes *boxes, const Box *box) {
 }
 
 static Text source_of(Boxes *boxes, const Box *box) {
-  const Function *function = function_of(boxes, box);
+  Function function = function_of(boxes, box);
   boxes->scratch.size = 0;
-  buffer_append(&boxes->scratch, function->source_file);
-  if (function->line != NO_NUMBER) {
-    buffer_append_string(&boxes->scratch, function->source_file.size ? ":" : "line ");
-    buffer_append_integer(&boxes->scratch, function->line);
+  buffer_append(&boxes->scratch, function.source_file);
+  if (function.line != NO_NUMBER) {
+    buffer_append_string(&boxes->scratch, function.source_file.size ? ":" : "line ");
+    buffer_append_integer(&boxes->scratch, function.line);
   }
   return buffer_text(&boxes->scratch);
 }
@@ -129,6 +126,16 @@ static void append_hover_line(Buffer *out, const char *heading, Text text) {
   append_escaped(out, text, FOR_XML);
 }
 
+static void draw_rectangle(Buffer *out, double x, double y, double width, Color color) {
+  append_pixels(out, "<rect x=\"", x);
+  append_pixels(out, "\" y=\"", y);
+  append_pixels(out, "\" width=\"", width >= LEAST_GAPPED_PIXELS ? width - 1 : width);
+  append_pixels(out, "\" height=\"", ROW_HEIGHT - 1);
+  buffer_append(out, TEXT("\" fill=\""));
+  append_color(out, color);
+  buffer_append(out, TEXT("\"/>"));
+}
+
 static void draw_box(Boxes *boxes, const Box *box, int64_t origin, Buffer *out) {
   double x = MARGIN + box->x * boxes->pixels, width = box->width * boxes->pixels;
   double y = (double)(origin + (int64_t)box->row * ROW_HEIGHT);
@@ -138,16 +145,11 @@ static void draw_box(Boxes *boxes, const Box *box, int64_t origin, Buffer *out) 
   else
     buffer_append(out, TEXT("<g><title>"));
   append_escaped(out, label_of(boxes, box), FOR_XML);
-  append_hover_line(out, "\n", text_file_name(function_of(boxes, box)->map_name));
+  append_hover_line(out, "\n", text_file_name(function_of(boxes, box).map_name));
   append_hover_line(out, "\ntotal ", amounts_of(boxes, box, false));
   append_hover_line(out, "\nself ", amounts_of(boxes, box, true));
-  append_pixels(out, "</title><rect x=\"", x);
-  append_pixels(out, "\" y=\"", y);
-  append_pixels(out, "\" width=\"", width >= LEAST_GAPPED_PIXELS ? width - 1 : width);
-  append_pixels(out, "\" height=\"", ROW_HEIGHT - 1);
-  buffer_append(out, TEXT("\" fill=\""));
-  append_color(out, look.color);
-  buffer_append(out, TEXT("\"/>"));
+  buffer_append(out, TEXT("</title>"));
+  draw_rectangle(out, x, y, width, look.color);
   double columns = (width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
   if (columns >= LEAST_LABEL_COLUMNS) {
     append_pixels(out, "<text x=\"", x + LABEL_PADDING);
@@ -159,16 +161,38 @@ static void draw_box(Boxes *boxes, const Box *box, int64_t origin, Buffer *out) 
   buffer_append(out, TEXT("</g>\n"));
 }
 
+static int32_t row_of_children(const Boxes *boxes, const Box *box) {
+  return box->row + (boxes->is_icicle ? 1 : -1);
+}
+
+// The width of what a box calls and is not drawn, or 0 if that is too little to show.
+static double rest_pixels(const Boxes *boxes, const Box *box) {
+  double pixels = (box->children_width - box->drawn_width) * boxes->pixels;
+  return pixels >= LEAST_GAPPED_PIXELS ? pixels : 0;
+}
+
+// Without it, the gap would pass for the box's own weight.
+static void draw_rest(const Boxes *boxes, const Box *box, int64_t origin, Buffer *out) {
+  double width = rest_pixels(boxes, box);
+  if (width == 0) return;
+  int32_t row = box->node == NONE && is_pivot(boxes) ? 0 : row_of_children(boxes, box);
+  buffer_append(out, TEXT("<g class=\"rest\">"));
+  draw_rectangle(out, MARGIN + (box->x + box->drawn_width) * boxes->pixels,
+                 (double)(origin + (int64_t)row * ROW_HEIGHT), width, REST_COLOR);
+  buffer_append(out, TEXT("</g>\n"));
+}
+
 void boxes_draw(Boxes *boxes, int64_t y, Buffer *out) {
-  for (size_t i = is_pivot(boxes); i < boxes->drawn_count && task_tick(out->task, 16); i++)
-    draw_box(boxes, &boxes->boxes.items[i], y, out);
+  for (size_t i = 0; i < boxes->drawn_count && task_tick(out->task, 16); i++) {
+    if (i || !is_pivot(boxes)) draw_box(boxes, &boxes->boxes.items[i], y, out);
+    draw_rest(boxes, &boxes->boxes.items[i], y, out);
+  }
 }
 
 // ---- Data.
 
 // Appends the text's position in the list of texts, where 0 is the empty one.
 static void record_text(Boxes *boxes, Text text) {
-  if (text.size > 8 * LONGEST_NAME_COLUMNS) text.size = 8 * LONGEST_NAME_COLUMNS;
   size_t known = boxes->known_texts.entries.count;
   StringId id = text.size ? pool_intern(boxes->texts.task, &boxes->known_texts, text) : NO_STRING;
   if (id > known) {
@@ -188,9 +212,11 @@ static void record_box(Boxes *boxes, const Box *box) {
   buffer_append_integer(data, box->row);
   buffer_append_char(data, ',');
   append_real(data, box->width * WIDTH_STEPS, 0);
-  record_text(boxes, function_of(boxes, box)->name);
+  buffer_append_char(data, ',');
+  append_real(data, box->children_width * WIDTH_STEPS, 0);
+  record_text(boxes, function_of(boxes, box).name);
   record_text(boxes, label_of(boxes, box));
-  record_text(boxes, function_of(boxes, box)->map_name);
+  record_text(boxes, function_of(boxes, box).map_name);
   record_text(boxes, source_of(boxes, box));
   record_text(boxes, amounts_of(boxes, box, false));
   record_text(boxes, amounts_of(boxes, box, true));
@@ -202,8 +228,8 @@ static void record_box(Boxes *boxes, const Box *box) {
 }
 
 void boxes_append_data(const Boxes *boxes, Buffer *out) {
-  buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"texts\":[\"\"", boxes->drawn_count,
-                is_pivot(boxes));
+  buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"step\":%d,\"texts\":[\"\"",
+                boxes->drawn_count, is_pivot(boxes), boxes->is_icicle ? 1 : -1);
   buffer_append(out, buffer_text(&boxes->texts));
   buffer_append(out, TEXT("],\"boxes\":["));
   buffer_append(out, buffer_text(&boxes->data));
@@ -219,15 +245,16 @@ static Box place(const Boxes *boxes, uint32_t node, const uint32_t *box_of_node,
   double whole = boxes->picture->width;
   int32_t depth = view->depth[node];
   int32_t level = !is_pivot(boxes) ? (depth < 0 ? -depth : depth) : depth + (depth < 0 ? 1 : -1);
-  Box box = {node, 0, boxes->is_icicle ? level : -level,
-             amount_as_real(view->x_start, node) / whole,
-             amount_as_real(view->width, node) / whole};
+  Box box = {.node = node,
+             .row = boxes->is_icicle ? level : -level,
+             .x = amount_as_real(view->x_start, node) / whole,
+             .width = amount_as_real(view->width, node) / whole,
+             .children_width = picture_children_width(boxes->picture, node) / whole};
   uint32_t parent = view->parent[node];
   if (parent == NONE) return box;
   bool joins_halves = is_pivot(boxes) && depth == -2;
   box.parent = box_of_node[joins_halves ? root_of_frame[view->frame[parent]] : parent];
-  if (box.parent != NONE)
-    box.x += boxes->boxes.items[box.parent].x - amount_as_real(view->x_start, parent) / whole;
+  box.x += boxes->boxes.items[box.parent].x - amount_as_real(view->x_start, parent) / whole;
   return box;
 }
 
@@ -235,7 +262,8 @@ static Box place(const Boxes *boxes, uint32_t node, const uint32_t *box_of_node,
 static bool keep(Boxes *boxes, Box box) {
   if (!VECTOR_PUSH(boxes->data.task, &boxes->boxes, box)) return false;
   record_box(boxes, &box);
-  return boxes->data.size + boxes->texts.size < MOST_DATA_BYTES && task_tick(boxes->data.task, 16);
+  return boxes->data.size + boxes->texts.size < boxes->room / 100 * (100 - DRAWN_PERCENT) &&
+         task_tick(boxes->data.task, 16);
 }
 
 // Gives the number of the view's nodes that repeat a root, and so are not missed.
@@ -243,21 +271,22 @@ static size_t keep_widest(Boxes *boxes) {
   Task *task = boxes->picture->task;
   const View *view = &boxes->picture->view;
   uint32_t *order = picture_widest_first(boxes->picture);
-  uint32_t *box_of_node = memory_nones(task, view->count + 1);
-  uint32_t *root_of_frame = NEW_UNSET(task, uint32_t, boxes->picture->forest.frame_count);
+  uint32_t *box_of_node = memory_nones(task, view->count);
+  uint32_t *root_of_frame = memory_nones(task, boxes->picture->forest.frame_count);
   size_t repeats = 0;
-  if (task_ok(task) && keep(boxes, (Box){NONE, NONE, 0, 0, 1})) {
+  if (task_ok(task) && keep(boxes, (Box){NONE, NONE, .width = 1, .children_width = 1})) {
     for (uint32_t node = 0; node < view->count && view->parent[node] == NONE; node++) {
-      root_of_frame[view->frame[node]] = (uint32_t)view->count;
-      repeats += is_pivot(boxes) && view->depth[node] < 0;
+      uint32_t *root = &root_of_frame[view->frame[node]];
+      repeats += *root != NONE;
+      if (*root == NONE || view->depth[node] > 0) *root = node;
     }
-    for (uint32_t node = 0; node < view->count && view->parent[node] == NONE; node++)
-      if (view->depth[node] > 0) root_of_frame[view->frame[node]] = node;
     for (size_t i = 0; i < view->count; i++) {
-      if (is_pivot(boxes) && view->depth[order[i]] == -1) continue;
-      Box box = place(boxes, order[i], box_of_node, root_of_frame);
-      if (box.parent == NONE) continue;
-      box_of_node[order[i]] = (uint32_t)boxes->boxes.count;
+      // Rounding may put either of a pivot's two roots first.
+      bool is_root = view->parent[order[i]] == NONE;
+      uint32_t node = is_root ? root_of_frame[view->frame[order[i]]] : order[i];
+      if (box_of_node[node] != NONE) continue;
+      Box box = place(boxes, node, box_of_node, root_of_frame);
+      box_of_node[node] = (uint32_t)boxes->boxes.count;
       if (!keep(boxes, box)) break;
     }
   }
@@ -265,6 +294,11 @@ static size_t keep_widest(Boxes *boxes) {
   memory_free(box_of_node);
   memory_free(root_of_frame);
   return repeats;
+}
+
+static void reach_row(Boxes *boxes, int32_t row) {
+  if (row < boxes->top_row) boxes->top_row = row;
+  if (row > boxes->bottom_row) boxes->bottom_row = row;
 }
 
 // Draws each box on trial, further down than any can be, to learn its greatest size.
@@ -275,17 +309,23 @@ static void count_drawn(Boxes *boxes) {
     const Box *box = &boxes->boxes.items[boxes->drawn_count];
     trial.size = 0;
     draw_box(boxes, box, 2000000, &trial);
+    draw_rest(boxes, box, 2000000, &trial);
     size += trial.size;
-    if (box->width < thinnest || size > MOST_DRAWN_BYTES || !task_tick(trial.task, 16)) break;
-    if (box->row < boxes->top_row) boxes->top_row = box->row;
-    if (box->row > boxes->bottom_row) boxes->bottom_row = box->row;
+    if (box->width < thinnest || size > boxes->room / 100 * DRAWN_PERCENT ||
+        !task_tick(trial.task, 16))
+      break;
+    reach_row(boxes, box->row);
     if (box->node == NONE) continue;
+    bool is_caller = is_pivot(boxes) && boxes->picture->view.depth[box->node] < 0;
+    if (!is_caller) boxes->boxes.items[box->parent].drawn_width += box->width;
     if (values_of(boxes, box, 0).total < 0)
       boxes->has_negative = true;
     else
       boxes->codes_drawn |= 1U << code_of(function_of(boxes, box));
   }
   buffer_free(&trial);
+  for (const Box *box = boxes->boxes.items; box < boxes->boxes.items + boxes->drawn_count; box++)
+    if (rest_pixels(boxes, box) > 0) reach_row(boxes, row_of_children(boxes, box));
 }
 
 bool boxes_choose(Boxes *boxes) {

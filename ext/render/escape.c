@@ -59,22 +59,27 @@ bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping) {
   return is_cut;
 }
 
-// The length of `github.com/shop/` in `github.com/shop/cart.Add`.
-static size_t folders_size(Text name) {
-  size_t size = 0;
+// The length of `github.com/shop/` in `github.com/shop/cart.Add`, or `shop::` in `shop::Cart::add`.
+static size_t prefix_size(Text name) {
+  size_t size = 0, last_scope = 0;
   for (size_t i = 0; i + 1 < name.size && i < LONGEST_NAME_COLUMNS; i++) {
     char c = name.data[i];
     bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-    if (c == '/')
-      size = i + 1;
-    else if (!is_letter && !char_is_digit(c) && c != '.' && c != '-' && c != '_')
+    if (c == '/') {
+      size = last_scope = i + 1;
+    } else if (c == ':' && name.data[i + 1] == ':') {
+      size = last_scope;
+      last_scope = ++i + 1;
+    } else if (!is_letter && !char_is_digit(c) && c != '.' && c != '-' && c != '_') {
       break;
+    }
   }
   return size;
 }
 
 void append_fitted_name(Buffer *out, Text name, size_t columns, Escaping escaping) {
-  size_t folders = count_columns(name, columns) > columns ? folders_size(name) : 0;
-  if (folders) buffer_append(out, ELLIPSIS);
-  append_fitted(out, text_from(name, folders), columns - (folders > 0), escaping);
+  size_t prefix = count_columns(name, columns) > columns ? prefix_size(name) : 0;
+  name = text_from(name, prefix);
+  if (prefix && count_columns(name, columns) < columns) buffer_append(out, ELLIPSIS);
+  append_fitted(out, name, columns, escaping);
 }

@@ -17,7 +17,7 @@ enum { LONGEST_NAME_COLUMNS = 4000 };
 size_t count_columns(Text text, size_t limit);
 // Ends with an ellipsis if the text takes more than `columns`, and then returns true.
 bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping);
-// Likewise, but a name that is too long first loses the folders of its package.
+// Likewise, but a name that is too long first loses its folders and outer namespaces.
 void append_fitted_name(Buffer *out, Text name, size_t columns, Escaping escaping);
 
 static inline bool append_escaped(Buffer *out, Text text, Escaping escaping) {

@@ -30,6 +30,8 @@ typedef struct {
   size_t columns, amount_columns, named_count;
   Measure measure; // without its noun, which the heading gives
   Buffer words;
+  Pool names;
+  Indices frame_of_name; // NONE if functions of several libraries are shown under it
 } Outline;
 
 static bool is_shown_as_asked(const Scene *scene) {
@@ -127,7 +129,9 @@ static void append_figures(Outline *outline, uint32_t node) {
   NodeValues values = picture_values(picture, node, 0);
   append_percentage(&outline->words, picture_percentage(picture, 0, values.total), 1);
   append_cell(outline, SHARE_COLUMNS);
-  if (values.self)
+  // Among a pivot's callers, the view's self value only repeats the total.
+  bool is_caller = picture->scene->query->view.kind == VIEW_PIVOT && picture->view.depth[node] < 0;
+  if (values.self && !is_caller)
     append_percentage(&outline->words, picture_percentage(picture, 0, values.self), 1);
   append_cell(outline, SHARE_COLUMNS);
   say_amount(outline, node);
@@ -151,9 +155,36 @@ static size_t append_guides(Outline *outline, const Indices *path) {
   return 2 * shown;
 }
 
+static Text label_of(Outline *outline, uint32_t node) {
+  const Picture *picture = &outline->picture;
+  Function function = picture_function(picture, picture->view.frame[node]);
+  outline->words.size = 0;
+  append_function_label(&outline->words, &function, picture->scene->query->shape.granularity);
+  return buffer_text(&outline->words);
+}
+
+static void note_name(Outline *outline, uint32_t node) {
+  Task *task = outline->picture.task;
+  uint32_t frame = outline->picture.view.frame[node];
+  StringId id = pool_intern(task, &outline->names, label_of(outline, node));
+  if (id > outline->frame_of_name.count)
+    (void)VECTOR_PUSH(task, &outline->frame_of_name, frame);
+  else if (id && outline->frame_of_name.items[id - 1] != frame)
+    outline->frame_of_name.items[id - 1] = NONE;
+  outline->words.size = 0;
+}
+
+// With the library, where the name alone would not tell.
+static void say_name(Outline *outline, uint32_t node) {
+  StringId id = pool_find(&outline->names, label_of(outline, node));
+  Text library = picture_function(&outline->picture, outline->picture.view.frame[node]).map_name;
+  if (!id || outline->frame_of_name.items[id - 1] != NONE || !library.size) return;
+  buffer_append(&outline->words, TEXT(" in "));
+  buffer_append(&outline->words, text_file_name(library));
+}
+
 // Gives the node whose children follow the line.
 static uint32_t append_line(Outline *outline, const Indices *path) {
-  const Scene *scene = outline->picture.scene;
   uint32_t node = path->items[path->count - 1];
   Buffer *out = outline->out;
   if (outline->entries[node].is_folded) {
@@ -167,9 +198,7 @@ static uint32_t append_line(Outline *outline, const Indices *path) {
   } else {
     append_figures(outline, node);
     size_t used = figures_columns(outline) + append_guides(outline, path);
-    append_function_label(&outline->words,
-                          &outline->picture.functions[outline->picture.view.frame[node]],
-                          scene->query->shape.granularity);
+    say_name(outline, node);
     append_fitted_name(out, buffer_text(&outline->words),
                        used + LEAST_NAME_COLUMNS < outline->columns ? outline->columns - used
                                                                     : LEAST_NAME_COLUMNS,
@@ -203,12 +232,13 @@ static void append_remark(Outline *outline) {
   outline->words.size = 0;
 }
 
-static void measure_amounts(Outline *outline) {
+static void survey_lines(Outline *outline) {
   outline->measure = outline->picture.measure;
   outline->measure.noun = TEXT("");
   outline->amount_columns = sizeof "value";
   for (uint32_t node = 0; node < outline->picture.view.count; node++) {
     if (!outline->entries[node].is_shown || !task_tick(outline->picture.task, 1)) continue;
+    note_name(outline, node);
     say_amount(outline, node);
     if (outline->words.size >= outline->amount_columns)
       outline->amount_columns = outline->words.size + 1;
@@ -218,7 +248,7 @@ static void measure_amounts(Outline *outline) {
 
 static void write_outline(Outline *outline) {
   const Picture *picture = &outline->picture;
-  measure_amounts(outline);
+  survey_lines(outline);
   buffer_append_string(&outline->words, picture->scene->title);
   append_remark(outline);
   picture_append_summary(&outline->words, picture);
@@ -248,6 +278,8 @@ bool render_outline(const Scene *scene, Buffer *out) {
   if (picture_start(out->task, scene, &outline.picture) && choose_nodes(&outline))
     write_outline(&outline);
   memory_free(outline.entries);
+  pool_free(&outline.names);
+  VECTOR_FREE(&outline.frame_of_name);
   buffer_free(&outline.words);
   picture_free(&outline.picture);
   return task_ok(out->task);

@@ -20,10 +20,11 @@ extern const char *const CODE_NAMES[CODE_KINDS];
 extern const char *const TREND_NAMES[TREND_STEPS];
 
 #define NEUTRAL_COLOR 0xe4e2ddU
+#define REST_COLOR 0xf1efebU // of frames that are not drawn
 #define NEGATIVE_COLOR 0x9be0dcU
 
-Code code_of(const Function *function);
-Color function_color(Palette palette, const Function *function);
+Code code_of(Function function);
+Color function_color(Palette palette, Function function);
 // For the legend of PALETTE_KIND.
 Color code_color(Code code);
 

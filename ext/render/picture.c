@@ -2,6 +2,7 @@
 
 #include "analysis/filter.h"
 #include "base/sort.h"
+#include "render/escape.h"
 
 // `pivots` is by frame, and NULL for a view that holds every stack.
 static void follow_stacks(Picture *picture, const Filtered *filtered, const bool *pivots) {
@@ -38,10 +39,13 @@ static bool find_stacks(Picture *picture) {
   return task_ok(task);
 }
 
+static double side_width(const Picture *picture, size_t side, int64_t value) {
+  return fabs((double)value * (picture->scales[side] / picture->scales[picture->side_count - 1]));
+}
+
 // No sum overflows, as each side's magnitude has been checked.
 static void sum_stacks(Picture *picture) {
   const Scene *scene = picture->scene;
-  double base_factor = picture->scales[0] / picture->scales[picture->side_count - 1];
   for (size_t row = 0; row < picture->forest.count; row++) {
     bool is_held = picture->owner[row] != NONE;
     double width = 0;
@@ -49,7 +53,7 @@ static void sum_stacks(Picture *picture) {
       int64_t value = scene->sides[side].self.items[row];
       if (!value) continue;
       if (is_held) picture->total[side] += value;
-      width = fmax(width, fabs((double)value * (side ? 1 : base_factor)));
+      width = fmax(width, side_width(picture, side, value));
     }
     picture->unfiltered_width += width;
     if (is_held) picture->width += width;
@@ -66,8 +70,7 @@ bool picture_start(Task *task, const Scene *scene, Picture *picture) {
   *picture = (Picture){.task = task,
                        .scene = scene,
                        .side_count = diff ? SIDE_COUNT : 1,
-                       .forest = shaped_forest(shaped),
-                       .functions = shaped->functions->items};
+                       .forest = shaped_forest(shaped)};
   if (diff) {
     picture->measure = measure_of(diff->metric, diff->unit);
     picture->scales[SIDE_BASE] = change_base(diff, (Change){.base = 1});
@@ -105,6 +108,19 @@ void picture_free(Picture *picture) {
   view_free(&picture->view);
 }
 
+static Text bounded(Text text) {
+  size_t most = 4 * (LONGEST_NAME_COLUMNS + 1); // bytes that surely take more columns than that
+  return text.size > most ? text_head(text, most) : text;
+}
+
+Function picture_function(const Picture *picture, uint32_t frame) {
+  Function function = picture->scene->sides->shaped.functions->items[frame];
+  function.name = bounded(function.name);
+  function.map_name = bounded(function.map_name);
+  function.source_file = bounded(function.source_file);
+  return function;
+}
+
 NodeValues picture_values(const Picture *picture, uint32_t node, size_t side) {
   if (!picture->scene->diff) {
     const ViewColumn *column = picture->view.columns;
@@ -113,6 +129,15 @@ NodeValues picture_values(const Picture *picture, uint32_t node, size_t side) {
   DiffValues both = diff_view_values(&picture->view, node);
   return side == SIDE_BASE ? (NodeValues){both.self.base, both.cumulative.base}
                            : (NodeValues){both.self.target, both.cumulative.target};
+}
+
+double picture_children_width(const Picture *picture, uint32_t node) {
+  // Upwards, the view does not tell how much of a node's weight has no further caller.
+  if (picture->view.depth[node] < 0) return 0;
+  double own = 0;
+  for (size_t side = 0; side < picture->side_count; side++)
+    own = fmax(own, side_width(picture, side, picture_values(picture, node, side).self));
+  return fmax(0, amount_as_real(picture->view.width, node) - own);
 }
 
 uint32_t *picture_widest_first(const Picture *picture) {

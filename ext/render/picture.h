@@ -22,7 +22,6 @@ typedef struct {
   const Scene *scene;
   size_t side_count;
   Forest forest;
-  const Function *functions; // by frame of the forest
   Measure measure;
   double scales[SIDE_COUNT]; // from a side's stored values to the metric's unit
   // The stacks that the view holds, before any pruning. By row of the forest: the row that gets its
@@ -40,11 +39,16 @@ bool picture_start(Task *task, const Scene *scene, Picture *picture);
 bool picture_view(Picture *picture, double least_share, int64_t max_depth);
 void picture_free(Picture *picture);
 
+// With texts no longer than can be shown, so that a huge name costs little each time it is met.
+Function picture_function(const Picture *picture, uint32_t frame);
+
 typedef struct {
   int64_t self, total;
 } NodeValues;
 
 NodeValues picture_values(const Picture *picture, uint32_t node, size_t side);
+// The width of all of a node's children, pruned or not; 0 where that is not known.
+double picture_children_width(const Picture *picture, uint32_t node);
 // The view's nodes, widest first, and so parents before children. The caller frees them.
 uint32_t *picture_widest_first(const Picture *picture);
 

@@ -89,17 +89,17 @@ static void append_number(Buffer *out, uint64_t number) {
 // A function is its name, then LIBRARY * 2 + whether either is cut short. Both count from 1.
 static uint32_t function_number(Index *index, uint32_t frame) {
   if (index->numbers[frame] != NONE) return index->numbers[frame];
-  const Function *function = &index->picture->functions[frame];
+  Function function = picture_function(index->picture, frame);
   size_t known = index->library_numbers.entries.count;
-  StringId library = pool_intern(index->task, &index->library_numbers, function->map_name);
+  StringId library = pool_intern(index->task, &index->library_numbers, function.map_name);
   if (library > known) {
     buffer_append(&index->libraries, TEXT(",\""));
-    append_escaped(&index->libraries, function->map_name, FOR_JSON);
+    append_escaped(&index->libraries, function.map_name, FOR_JSON);
     buffer_append_char(&index->libraries, '"');
   }
   buffer_append(&index->functions, TEXT(",\""));
-  bool is_cut = append_escaped(&index->functions, function->name, FOR_JSON) ||
-                count_columns(function->map_name, LONGEST_NAME_COLUMNS) > LONGEST_NAME_COLUMNS;
+  bool is_cut = append_escaped(&index->functions, function.name, FOR_JSON) ||
+                count_columns(function.map_name, LONGEST_NAME_COLUMNS) > LONGEST_NAME_COLUMNS;
   buffer_append(&index->functions, TEXT("\","));
   buffer_append_integer(&index->functions, (int64_t)library * 2 + is_cut);
   return index->numbers[frame] = ++index->function_count;
@@ -205,7 +205,7 @@ bool search_index_write(const Picture *picture, size_t room, Buffer *out) {
   size_t written = 0;
   if (task_ok(task) && gather_weights(&index) && link_rows(&index) &&
       !write_rows(&index, room, &written))
-    write_heaviest(&index, room, written);
+    write_heaviest(&index, room / 2, written / 2);
   append_index(&index, out);
   for (size_t i = 0; i < index.column_count; i++) memory_free(index.columns[i]);
   memory_free(index.is_written);

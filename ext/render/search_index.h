@@ -4,6 +4,6 @@
 
 #include "render/picture.h"
 
-// Appends a JSON object of about `room` bytes at most. If the stacks do not all fit, it holds the
-// heaviest frames and how much is missing below each, from which the script gives bounds.
+// Appends a JSON object of about `room` bytes at most. If the stacks do not all fit, it takes half
+// of that for the heaviest frames and the weight missing below each, which give bounds.
 bool search_index_write(const Picture *picture, size_t room, Buffer *out);

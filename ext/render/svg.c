@@ -11,7 +11,10 @@ static const unsigned char SCRIPT[] = {
 #include "ext/render/viewer.js.inc"
     0};
 
-enum { MOST_FILE_BYTES = 4900000, DEFAULT_MAX_DEPTH = 500 };
+enum { DEFAULT_MAX_DEPTH = 500 };
+// Bytes. An exact search comes before the finest frames. What is left of 5 MB is for the heading,
+// the script, and the longest names, which may go beyond the room that they are given.
+enum { SHARED_ROOM = 4750000, MOST_INDEX_ROOM = 4000000, MOST_BOXES_ROOM = 3000000 };
 // In pixels.
 enum {
   DEFAULT_WIDTH = 1200,
@@ -33,7 +36,7 @@ typedef struct {
   Buffer heading; // its elements
   int64_t x, y;   // where the heading's next item goes
   int64_t controls_y;
-  Buffer words;
+  Buffer words, search_index;
 } Page;
 
 static void start_line(Page *page) {
@@ -112,7 +115,6 @@ static void add_legend(Page *page) {
                  : trend == TREND_NEW ? "key new"
                                       : "key",
                  trend_color(boxes->palette, trend));
-    add_phrase(page, "width: each stack's larger side", "note", NONE);
     return;
   }
   for (Code code = CODE_PROGRAM; boxes->palette == PALETTE_KIND && code < CODE_KINDS; code++)
@@ -127,18 +129,20 @@ static void write_heading(Page *page) {
   picture_append_summary(&page->words, page->picture);
   add_item(page, "summary", NONE);
   add_view_name(page);
+  if (page->picture->scene->diff)
+    add_phrase(page, "each stack is as wide as its larger side", "note", NONE);
   picture_append_flaws(&page->words, page->picture);
   add_item(page, "flaws", NONE);
-  if (page->boxes.left_out) {
-    append_count(&page->words, (int64_t)page->boxes.left_out, "frame");
-    add_phrase(page, " too thin or deep to draw", "note", NONE);
-  }
   start_line(page);
   add_legend(page);
+  if (page->boxes.left_out) {
+    append_count(&page->words, (int64_t)page->boxes.left_out, "frame");
+    add_phrase(page, " too thin or deep to draw", "key", REST_COLOR);
+  }
   if (page->x > MARGIN) start_line(page);
 }
 
-static void write_script(const Page *page, int64_t origin, size_t start, Buffer *out) {
+static void write_script(const Page *page, int64_t origin, Buffer *out) {
   buffer_printf(out,
                 "<metadata>{\"margin\":%d,\"rowHeight\":%d,\"origin\":%lld,\"topRow\":%d,"
                 "\"bottomRow\":%d,\"controlsY\":%lld,\"statusY\":%lld,",
@@ -146,14 +150,12 @@ static void write_script(const Page *page, int64_t origin, size_t start, Buffer 
                 (long long)page->controls_y, (long long)page->y);
   boxes_append_data(&page->boxes, out);
   buffer_append(out, TEXT("}</metadata>\n<metadata>"));
-  size_t used = out->size - start + sizeof SCRIPT;
-  search_index_write(page->picture, used < MOST_FILE_BYTES ? MOST_FILE_BYTES - used : 0, out);
+  buffer_append(out, buffer_text(&page->search_index));
   buffer_printf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", (const char *)SCRIPT);
 }
 
 static void write_page(Page *page, Buffer *out) {
   Boxes *boxes = &page->boxes;
-  size_t start = out->size;
   bool is_empty = !boxes->boxes.count;
   long long top = page->y + 8, origin = top - (int64_t)boxes->top_row * ROW_HEIGHT;
   long long bottom =
@@ -179,8 +181,19 @@ static void write_page(Page *page, Buffer *out) {
                   top + EMPTY_HEIGHT / 2,
                   page->picture->unfiltered_width > 0 ? "No stack matches" : "No samples");
   else
-    write_script(page, origin, start, out);
+    write_script(page, origin, out);
   buffer_append(out, TEXT("</svg>\n"));
+}
+
+static bool fill_page(Page *page, Picture *picture) {
+  double least_share = fmin(THINNEST_KEPT / DEFAULT_WIDTH, THINNEST_DRAWN / (double)page->width);
+  if (!picture_view(picture, least_share, DEFAULT_MAX_DEPTH) ||
+      !search_index_write(picture, MOST_INDEX_ROOM, &page->search_index))
+    return false;
+  size_t room = SHARED_ROOM - page->search_index.size;
+  page->boxes.room = room < MOST_BOXES_ROOM ? room : MOST_BOXES_ROOM;
+  if (boxes_choose(&page->boxes)) write_heading(page);
+  return task_ok(picture->task);
 }
 
 bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
@@ -198,13 +211,10 @@ bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
                 .is_icicle = is_icicle},
                width,
                .heading = {.task = task},
-               .words = {.task = task}};
-  double least_share = fmin(THINNEST_KEPT / DEFAULT_WIDTH, THINNEST_DRAWN / (double)width);
-  if (picture_start(task, scene, &picture) &&
-      picture_view(&picture, least_share, DEFAULT_MAX_DEPTH) && boxes_choose(&page.boxes)) {
-    write_heading(&page);
-    write_page(&page, out);
-  }
+               .words = {.task = task},
+               .search_index = {.task = task}};
+  if (picture_start(task, scene, &picture) && fill_page(&page, &picture)) write_page(&page, out);
+  buffer_free(&page.search_index);
   buffer_free(&page.heading);
   buffer_free(&page.words);
   boxes_free(&page.boxes);

@@ -4,7 +4,8 @@
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
   // As in boxes.h and boxes.c.
-  const COLUMN_WIDTH = 6.65, LABEL_PADDING = 4, LABEL_BASELINE = 12, THINNEST_DRAWN = 0.4;
+  const COLUMN_WIDTH = 6.65, LABEL_PADDING = 4, LABEL_BASELINE = 12, THINNEST_DRAWN = 0.5;
+  const REST_COLOR = "#f1efeb";
   const TEXT_FIELDS = ["name", "label", "library", "source", "total", "self", "color", "mark"];
   const HINT = "Click a frame to zoom, Esc to reset, / to search";
 
@@ -17,7 +18,7 @@
   const boxes = readBoxes();
   const boxOfElement = new Map();
   let focus = boxes[0];
-  let addedAbove = 0;
+  let topRow, bottomRow, addedAbove = 0;
   let matches = null;
   let index = null;
 
@@ -30,11 +31,14 @@
 
   // ---- Frames
 
+  const isHidden = (box) => page.hidesRoot && !box.parent;
+
   function readBoxes() {
     const all = [];
     for (let at = 0; at < page.boxes.length; ) {
       const parent = all[page.boxes[at++]];
       const box = { parent, row: page.boxes[at++], width: Math.max(1, page.boxes[at++]), x: 0 };
+      box.childrenWidth = page.boxes[at++];
       for (const field of TEXT_FIELDS) box[field] = page.texts[page.boxes[at++]];
       box.filled = [0, 0]; // by its children below and above
       if (parent) {
@@ -58,8 +62,8 @@
 
   function fit(label, columns) {
     if (columnsOf(label) <= columns) return label;
-    const short = label.replace(/^[\w./-]*\/(?=.)/, "…");
-    if (columnsOf(short) <= columns) return short;
+    const short = label.replace(/^(?:[\w./-]*\/(?=.))?(?:[\w.-]*::(?=[\w.-]*::))*/, "");
+    if (columnsOf(short) <= columns) return columnsOf(short) < columns ? "…" + short : short;
     let kept = "", used = 1;
     for (const character of short) {
       used += columnsOf(character);
@@ -69,21 +73,38 @@
     return kept + "…";
   }
 
-  function drawBox(box, left, width, isAncestor) {
-    const x = page.margin + left, y = page.origin + box.row * page.rowHeight;
+  function drawRectangle(row, left, width, fill) {
+    const x = page.margin + left, y = page.origin + row * page.rowHeight;
     const group = add(frames, SVG, "g");
+    const height = page.rowHeight - 1;
+    add(group, SVG, "rect", { x, y, width: width >= 3 ? width - 1 : width, height, fill });
+    topRow = Math.min(topRow, row);
+    bottomRow = Math.max(bottomRow, row);
+    return { group, x, y };
+  }
+
+  function drawBox(box, left, width, isAncestor) {
+    const { group, x, y } = drawRectangle(box.row, left, width, box.color);
     if (box.mark && width >= 4) group.classList.add(box.mark);
     if (isAncestor) group.classList.add("ancestor");
-    const height = page.rowHeight - 1;
-    add(group, SVG, "rect", { x, y, width: width >= 3 ? width - 1 : width, height, fill: box.color });
     const columns = Math.floor((width - 2 * LABEL_PADDING) / COLUMN_WIDTH);
-    if (columns >= 3)
-      add(group, SVG, "text", { x: x + LABEL_PADDING, y: y + LABEL_BASELINE }, fit(box.label, columns));
+    const place = { x: x + LABEL_PADDING, y: y + LABEL_BASELINE };
+    if (columns >= 3) add(group, SVG, "text", place, fit(box.label, columns));
     boxOfElement.set(group, box);
   }
 
+  // Stands for the children that are not drawn.
+  function drawRest(box) {
+    const scale = pixels / box.scope.width;
+    const width = (box.childrenWidth - box.drawnWidth) * scale;
+    if (width < 3) return;
+    const row = isHidden(box) ? 0 : box.row + page.step;
+    const left = (box.x + box.drawnWidth - box.scope.x) * scale;
+    drawRectangle(row, left, width, REST_COLOR).group.classList.add("rest");
+  }
+
   // Finer frames may reach further than the first picture did. The page grows to hold them.
-  function resize(topRow, bottomRow) {
+  function resize() {
     const above = (page.topRow - topRow) * page.rowHeight;
     const height = pageHeight + above + (bottomRow - page.bottomRow) * page.rowHeight;
     const scrolled = window.scrollY;
@@ -105,22 +126,23 @@
     }
     frames.replaceChildren();
     boxOfElement.clear();
-    let { topRow, bottomRow } = page;
-    boxes.forEach((box, position) => {
+    ({ topRow, bottomRow } = page);
+    const drawn = boxes.filter((box, position) => {
       // Around a pivot, the half that was not clicked shows all of that pivot.
       const startsOtherHalf = box.parent === pivot && box.row * focus.row < 0;
       box.scope = box === focus ? box : startsOtherHalf ? pivot : box.parent?.scope;
-      if (page.hidesRoot && !box.parent) return;
-      if (ancestors.has(box)) drawBox(box, 0, pixels, true);
-      if (!box.scope) return;
+      box.drawnWidth = 0;
+      if (ancestors.has(box) && !isHidden(box)) drawBox(box, 0, pixels, true);
+      if (!box.scope) return false;
       const scale = pixels / box.scope.width;
       const isTooThin = !focus.parent || box.width * scale < THINNEST_DRAWN;
-      if (position >= page.drawnCount && isTooThin) return;
-      drawBox(box, (box.x - box.scope.x) * scale, box.width * scale, false);
-      topRow = Math.min(topRow, box.row);
-      bottomRow = Math.max(bottomRow, box.row);
+      if (position >= page.drawnCount && isTooThin) return false;
+      if (!isHidden(box)) drawBox(box, (box.x - box.scope.x) * scale, box.width * scale, false);
+      if (box.parent && box.row * page.step >= 0) box.parent.drawnWidth += box.width;
+      return true;
     });
-    resize(topRow, bottomRow);
+    drawn.forEach(drawRest);
+    resize();
     reset.disabled = !focus.parent;
     hover.hidden = true;
     highlight();
@@ -204,8 +226,8 @@
     status.textContent =
       "Matched " +
       shares.map(describeShare).join(" before, ") +
-      (shares.length > 1 ? " after" : "") +
-      (isExact ? "" : " (the profile is too large to search exactly here)");
+      (shares.length > 1 ? " after" : " of the profile") +
+      (isExact ? "" : " (too large to search exactly here)");
   }
 
   // ---- Hover
@@ -231,6 +253,10 @@
 
   // ---- Controls
 
+  function ownsWindow() {
+    return svg === document.documentElement || (svg.parentNode === document.body && svg.matches(":only-child"));
+  }
+
   // Keeps the heading in sight on a tall picture.
   function followScroll() {
     const lowest = svg.viewBox.baseVal.height - 2 * page.statusY;
@@ -239,9 +265,8 @@
   }
 
   function handleKey(event) {
-    const isAlone = document.querySelectorAll("svg.flamegraph").length === 1;
-    const isTypingElsewhere = event.target !== input && event.target.matches?.("input, textarea");
-    if (isTypingElsewhere || !(isAlone || svg.matches(":hover") || event.target === input)) return;
+    const isTypingElsewhere = event.target !== input && event.target.matches?.("input, textarea, [contenteditable]");
+    if (isTypingElsewhere || !(ownsWindow() || svg.matches(":hover") || event.target === input)) return;
     if (event.key === "Escape") {
       if (input.value) input.value = "";
       else zoom(boxes[0]);
@@ -289,4 +314,11 @@
   window.addEventListener("scroll", followScroll);
   window.addEventListener("keydown", handleKey);
   zoom(focus);
+
+  // A tall picture that has a window to itself opens at its roots.
+  window.addEventListener("load", () => {
+    if (!ownsWindow() || !svg.getScreenCTM()) return;
+    const roots = new DOMPoint(0, page.origin + page.rowHeight).matrixTransform(svg.getScreenCTM()).y;
+    if (roots > window.innerHeight) window.scrollBy(0, roots - window.innerHeight / 2);
+  });
 })(document.currentScript.closest("svg"));
