@@ -132,12 +132,14 @@ NodeValues picture_values(const Picture *picture, uint32_t node, size_t side) {
 }
 
 double picture_children_width(const Picture *picture, uint32_t node) {
-  // Upwards, the view does not tell how much of a node's weight has no further caller.
-  if (picture->view.depth[node] < 0) return 0;
-  double own = 0;
-  for (size_t side = 0; side < picture->side_count; side++)
-    own = fmax(own, side_width(picture, side, picture_values(picture, node, side).self));
-  return fmax(0, amount_as_real(picture->view.width, node) - own);
+  const Scene *scene = picture->scene;
+  const View *view = &picture->view;
+  // The view does not tell how much of a node's width is its own where that has no further caller,
+  // or where stacks that merge may cancel.
+  bool merges = scene->query->view.kind != VIEW_TOP_DOWN || scene->query->filters.hide_frame.count;
+  bool has_negative = !scene->diff && scene->sides->total != scene->sides->magnitude;
+  if (view->depth[node] < 0 || (merges && has_negative)) return 0;
+  return amount_as_real(view->width, node) - fabs(amount_as_real(view->columns[0].self, node));
 }
 
 uint32_t *picture_widest_first(const Picture *picture) {

@@ -1,0 +1,60 @@
+"""Makes pictures, and reads them back."""
+
+import json
+import random
+from collections import namedtuple
+from xml.etree import ElementTree
+
+from support import scalar
+
+SVG = "{http://www.w3.org/2000/svg}"
+Frame = namedtuple("Frame", "name hover label x y width fill mark")
+
+SHOP = b"""main;serve;parse;malloc 30
+main;serve;parse 10
+main;serve;render;malloc 20
+main;serve;render;render 15
+main;idle 25
+"""
+
+
+def svg(db, *sources, **options):
+    """Of one source, or the diff of two."""
+    function = "flamegraph_svg(?, ?)" if len(sources) == 1 else "flamegraph_diff_svg(?, ?, ?)"
+    return scalar(db, f"SELECT {function}", *sources, json.dumps(options))
+
+
+def group(picture, name):
+    return ElementTree.fromstring(picture).find(f"{SVG}g[@class='{name}']")
+
+
+def frames(picture):
+    """With the name None for a box that stands for frames left out."""
+    found = []
+    for element in group(picture, "frames"):
+        name, *hover = element.findtext(f"{SVG}title", "").split("\n")
+        box = element.find(f"{SVG}rect").attrib
+        place = [float(box[key]) for key in ("x", "y", "width")]
+        label = element.findtext(f"{SVG}text")
+        found.append(Frame(name or None, hover, label, *place, box["fill"], element.get("class")))
+    return found
+
+
+def by_name(picture):
+    """The widest frame of each name."""
+    return {frame.name: frame for frame in reversed(frames(picture))}
+
+
+def heading(picture):
+    return [text.text for text in group(picture, "heading").iter(f"{SVG}text")]
+
+
+def random_stacks(seed, count, names, least_weight=1):
+    """Folded stacks with recursion, and weights so uneven that many frames are too thin to draw."""
+    generator = random.Random(seed)
+    lines = []
+    for _ in range(count):
+        stack = [f"f{generator.randrange(names)}" for _ in range(generator.randint(1, 9))]
+        weight = generator.randint(least_weight, 9) * generator.choice([3] * 30 + [3000])
+        lines.append(f"{';'.join(stack)} {weight}\n")
+    return "".join(lines).encode()

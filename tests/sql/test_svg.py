@@ -1,0 +1,280 @@
+"""flamegraph_svg and flamegraph_diff_svg as they read without scripts."""
+
+import json
+import sqlite3
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from pictures import SHOP, by_name, frames, heading, random_stacks, svg
+from support import DATA, connect, import_profile, rows, scalar
+
+ROW = 18
+PERF = b"""app 7 1.0: 2000000 cpu-clock:
+\tffffffff81000010 do_read+0x1 ([kernel.kallsyms])
+\t20 read+0x1 (/usr/lib/libc.so.6)
+  read.c:26
+\t30 inflate+0x1 (/usr/lib/libz.so.1)
+\t40 Hot.loop+0x1 (/tmp/perf-7.map)
+\t50 main+0x1 (/opt/app)
+
+"""
+
+
+def test_frames_are_placed_by_weight(db):
+    picture = svg(db, SHOP, width=1024)
+    root = ElementTree.fromstring(picture)
+    assert root.get("viewBox") == f"0 0 1024 {root.get('height')}"
+    assert root.get("width") == "1024"
+    base = by_name(picture)["all"].y
+    placed = {(f.name, f.x - 12, f.width + 1, (base - f.y) / ROW) for f in frames(picture)}
+    assert placed == {
+        ("all", 0, 1000, 0),
+        ("main", 0, 1000, 1),
+        ("serve", 0, 750, 2),
+        ("idle", 750, 250, 2),
+        ("parse", 0, 400, 3),
+        ("render", 400, 350, 3),
+        ("malloc", 0, 300, 4),
+        ("malloc", 400, 200, 4),
+        ("render", 600, 150, 4),
+    }
+    assert by_name(picture)["parse"].hover == [
+        "total 40 samples (40.00%)",
+        "self 10 samples (10.00%)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "top_to_bottom"),
+    [
+        ({}, "c b a all"),
+        ({"icicle": True}, "all a b c"),
+        ({"view": "bottom_up"}, "all c b a"),
+        ({"view": "bottom_up", "icicle": False}, "a b c all"),
+        ({"view": "from_frame", "pattern": "b"}, "c b all"),
+        ({"view": "pivot", "pattern": "b"}, "c b a"),
+        ({"view": "pivot", "pattern": "b", "icicle": True}, "a b c"),
+    ],
+)
+def test_views_and_directions(db, options, top_to_bottom):
+    drawn = sorted(frames(svg(db, b"a;b;c 1\n", **options)), key=lambda frame: frame.y)
+    assert " ".join(frame.name for frame in drawn) == top_to_bottom
+
+
+@pytest.mark.parametrize("view", ["top_down", "bottom_up", "from_frame", "pivot"])
+def test_it_draws_the_rows_of_the_table(db, view):
+    source = random_stacks(1, 150, 6, least_weight=-3)
+    options = {"view": view, "min_pct": 0, "hide_frame": "f2", "hide_stack": "f3"}
+    if view in ("from_frame", "pivot"):
+        options["pattern"] = "f[01]"
+    query = "SELECT name, depth, x_end - x_start FROM flamegraph(?, ?)"
+    table = rows(db, query, source, json.dumps(options))
+    root_depth = -1 if view == "bottom_up" else 1
+    whole = sum(width for _, depth, width in table if depth == root_depth)
+    wanted = sorted(
+        (name, 1176 * width / whole)
+        for name, depth, width in table
+        if (view, depth) != ("pivot", -1)
+    )
+    drawn = sorted((f.name, f.width) for f in frames(svg(db, source, **options)) if f.name != "all")
+    assert [name for name, _ in drawn] == [name for name, _ in wanted]
+    assert [width for _, width in drawn] == pytest.approx([width for _, width in wanted], abs=1.01)
+
+
+def test_a_filtered_picture_fills_the_width_and_keeps_shares_of_the_profile(db):
+    picture = svg(db, b"a;b 1\nc 9999999\n", show_stack="b")
+    assert by_name(picture)["b"].width == 1175
+    assert by_name(picture)["b"].hover[0] == "total 1 sample (<0.01%)"
+    assert "1 sample, <0.1% of the profile" in heading(picture)
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("a" * 25, "a" * 25),
+        ("a" * 26, "a" * 24 + "…"),
+        ("図" * 13, "図" * 12 + "…"),
+        ("example.com/shop/cart.(*Cart).Add", "…cart.(*Cart).Add"),
+        ("shop::storage::detail::Cart::add", "…Cart::add"),
+    ],
+)
+def test_labels_are_cut_to_fit(db, name, label):
+    assert by_name(svg(db, f"{name} 1\n".encode(), width=200))[name].label == label
+
+
+@pytest.mark.parametrize(
+    ("weight", "unit", "shown"),
+    [
+        ("1234567", "nanoseconds", "1.23 ms"),
+        ("1500", "milliseconds", "1.5 s"),
+        ("0.00025", "seconds", "250 µs"),
+        ("3670016", "bytes", "3.5 MiB"),
+        ("1234567", "count", "1,234,567 samples"),
+        ("0.125", "joules", "0.125 joules"),
+        ("9223372036854775807", "count", "9,223 P samples"),
+    ],
+)
+def test_amounts_are_in_human_units(db, weight, unit, shown):
+    picture = svg(db, f"a {weight}\n".encode(), unit=unit)
+    assert by_name(picture)["a"].hover[0] == f"total {shown} (100.00%)"
+
+
+def test_kinds_of_code_have_colors_of_their_own(db):
+    picture = svg(db, PERF)
+    assert heading(picture)[-4:] == ["program", "library", "JIT or script", "kernel"]
+    marked = by_name(svg(db, b"main;run_[j];sys_read_[k] 1\n"))
+    drawn = {**by_name(picture), **marked}
+
+    def strongest(name):
+        red, green, blue = bytes.fromhex(drawn[name].fill[1:])
+        return "".join(letter for _, letter in sorted(zip((red, green, blue), "rgb"))[::-1])
+
+    assert strongest("main") == "rgb"
+    assert strongest("do_read") == strongest("sys_read_[k]") == "bgr"
+    assert strongest("Hot.loop")[0] == strongest("run_[j]")[0] == "g"
+    assert strongest("read")[2] == strongest("inflate")[2] == "g"
+    assert drawn["read"].fill != drawn["inflate"].fill
+    assert drawn["read"].hover[0] == "libc.so.6"
+
+
+def test_colors_and_bytes_are_stable(db):
+    assert by_name(svg(db, SHOP))["parse"].fill == by_name(svg(db, b"x;parse 1\n"))["parse"].fill
+    source = (DATA / "demo.perf.txt").read_bytes()
+    import_profile(db, source)
+    assert svg(db, source) == svg(connect(), source) == svg(db, "p")
+    palettes = ["kind", "library", "warm", "cool", "gray"]
+    assert len({by_name(svg(db, PERF, colors=name))["read"].fill for name in palettes}) == 5
+
+
+def test_finer_granularities_are_labelled(db):
+    assert "read (read.c:26)" in by_name(svg(db, PERF, granularity="line"))
+    assert "read (0x20)" in by_name(svg(db, PERF, granularity="address"))
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "message"),
+    [
+        (1, {"colors": "pink"}, "'colors'.*'pink'.*kind, library, warm, cool, gray"),
+        (2, {"colors": "warm"}, "'colors'.*blue_orange, purple_orange"),
+        (1, {"width": 10}, "'width'.*200 to 100000"),
+        (1, {"normalize": True}, "normalize"),
+        (1, {"view": "pivot"}, "pattern"),
+    ],
+)
+def test_wrong_options(db, count, options, message):
+    with pytest.raises(sqlite3.OperationalError, match=message):
+        svg(db, *[SHOP] * count, **options)
+
+
+def test_lost_samples_and_problems_are_shown(db):
+    assert "2 problems" in heading(svg(db, b"a;b 1\nno weight\nc 2\nnone here\nd 3\n"))
+    lossy = PERF + b"app 7 1.5: PERF_RECORD_LOST lost 1200\n"
+    assert "1,200 lost samples" in heading(svg(db, lossy))
+    assert "1,200 lost samples after" in heading(svg(db, PERF, lossy))
+
+
+def test_maximum_depth_of_the_recording_is_the_default(db):
+    source = b"########## maximum depth ##########\n2\n########## perf_fp ##########\na;b;c 1\n"
+    assert set(by_name(svg(db, source))) == {"all", "a", "b", None}
+    assert "c" in by_name(svg(db, source, max_depth=0))
+
+
+def test_a_pale_box_stands_for_what_is_left_out(db):
+    source = b"a 10000\n" + b"".join(b"a;f%d 1\n" % i for i in range(10000))
+    picture = svg(db, source, width=1024)
+    drawn = by_name(picture)
+    assert set(drawn) == {"all", "a", None}
+    assert (drawn[None].width, drawn[None].y) == (499, drawn["a"].y - ROW)
+    assert "10,000 frames too thin or deep to draw" in heading(picture)
+
+
+def test_negative_weights_stay_visible(db):
+    picture = svg(db, b"a;up 10\na;down -10\n", width=1024)
+    drawn = by_name(picture)
+    assert drawn["up"].width == drawn["down"].width == 499
+    assert (drawn["down"].mark, drawn["up"].mark) == ("negative", None)
+    assert drawn["down"].hover[0] == "total -10 samples (-50.00%)"
+    assert "negative" in heading(picture)
+
+
+def test_empty_pictures_say_why(db):
+    empty = scalar(db, "SELECT flamegraph_agg('a') WHERE 0")
+    for picture, reason in [
+        (svg(db, empty), "No samples"),
+        (svg(db, empty, empty), "No samples"),
+        (svg(db, SHOP, view="pivot", pattern="absent"), "No stack matches"),
+    ]:
+        assert frames(picture) == []
+        assert reason in ElementTree.fromstring(picture).itertext()
+    assert by_name(svg(db, SHOP, empty))["main"].mark == "gone"
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.names = []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.names.append(tag)
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        (b'</title></metadata></svg><b x="1">&amp', None),
+        (b"]]></script><!--\\", None),
+        (b"a\x01\x1b[0m\x7f\xc2\x9bb", "a\ufffd\ufffd[0m\ufffd\ufffdb"),
+        (b"a\xff\xed\xa0\x80\xef\xbf\xbf\xe2\x80\xaeb", "a" + "\ufffd" * 6 + "b"),
+    ],
+)
+def test_any_name_stays_text(db, name, shown):
+    source = scalar(db, "SELECT flamegraph_agg(CAST(? AS TEXT))", name)
+    text = name.decode(errors="replace")
+    picture = svg(db, source, title=text, as_metric=text, unit=text)
+    assert (shown or text) in by_name(picture)
+    assert Tags(picture).names.count("script") == 1
+    assert "b" not in Tags(picture).names
+    for data in ElementTree.fromstring(picture).findall("{*}metadata"):
+        assert json.dumps(shown or text) in json.dumps(json.loads(data.text))
+
+
+LARGE = {
+    "deep": lambda: b";".join(b"f%d" % i for i in range(100000)) + b" 1\n",
+    "distinct": lambda: b"".join(b"a;%s%d 1\n" % (b"x" * 50, i) for i in range(100000)),
+    "dense": lambda: b"".join(b"f%d;%s 1\n" % (i, b";".join([b"g"] * 100)) for i in range(1500)),
+    "long": lambda: b"".join(b"%d%s 1\n" % (i, b'"<' * 3000) for i in range(400)),
+}
+
+
+@pytest.mark.parametrize("shape", LARGE)
+def test_size_is_bounded_whatever_the_shape(db, shape):
+    import_profile(db, LARGE[shape]())
+    for options in ({}, {"view": "bottom_up", "min_pct": 0, "max_depth": 0}):
+        picture = svg(db, "p", **options)
+        assert len(picture.encode()) < 5_000_000
+        height = float(ElementTree.fromstring(picture).get("height"))
+        assert all(0 < frame.y < height for frame in frames(picture))
+        assert options or height < 10000
+
+
+def test_diff_shows_growth_and_what_vanished(db):
+    before = b"m;same 100\nm;less 100\nm;more 100\nm;gone 300\n"
+    after = b"m;same 100\nm;less 40\nm;more 200\nm;new 300\n"
+    picture = svg(db, before, after, width=1024)
+    drawn = by_name(picture)
+    names = ["gone", "less", "same", "more", "new"]
+    assert [drawn[name].width + 1 for name in names] == [300, 100, 100, 200, 300]
+    assert [drawn[name].mark for name in names] == ["gone", None, None, None, "new"]
+    warmth = [int(drawn[name].fill[1:3], 16) - int(drawn[name].fill[5:], 16) for name in names]
+    assert warmth == sorted(set(warmth))
+    assert drawn["less"].hover[0] == "total 100 samples → 40 samples (-60 samples, -60.0%)"
+    assert drawn["gone"].hover[0] == "total 300 samples → 0 samples (-300 samples, gone)"
+    assert {"600 samples → 640 samples", "gone", "same", "+50%", "new"} <= set(heading(picture))
+
+
+def test_normalized_diff_of_a_longer_run_is_neutral(db):
+    picture = svg(db, b"a;b 1\na;c 2\n", b"a;b 7\na;c 14\n", normalize=True)
+    assert len({frame.fill for frame in frames(picture)}) == 1
+    assert by_name(picture)["c"].hover[0] == "total 14 samples → 14 samples (no change)"

@@ -1,0 +1,209 @@
+"""The SVG's script, in a real browser."""
+
+import html
+import json
+import re
+import shutil
+
+import pytest
+from browser import Browser
+from pictures import SHOP, frames, random_stacks, svg
+from support import DATA
+
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
+
+DRAWN = """[...document.querySelectorAll('.frames g')].map(g => [
+  g.querySelector('text')?.textContent ?? '', g.getAttribute('class') ?? '',
+  ...['x', 'y', 'width'].map(key => +g.querySelector('rect').getAttribute(key))])"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(CHROMIUM, tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(content, name="picture.svg", **window):
+        assert browser.console() == []
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        browser.open(tmp_path / name, **window)
+
+    yield show
+    assert browser.console() == []
+
+
+def element(selector, root="document"):
+    return f"{root}.querySelector('{selector}')"
+
+
+def frame(label, root="document"):
+    return f"[...{root}.querySelectorAll('.frames g')].find(g => g.textContent == '{label}')"
+
+
+def widths(browser):
+    return sorted((label, round(width + 1)) for label, *_, width in browser.evaluate(DRAWN))
+
+
+def search(browser, text):
+    browser.evaluate(element("input") + ".select()")
+    browser.write(text)
+    return browser.evaluate(element(".status") + ".textContent")
+
+
+def matching_share(source, pattern, keep=lambda stack: stack):
+    """The naive model. `keep` gives the part of a stack that the view holds."""
+    matched = whole = 0
+    for line in source.decode().splitlines():
+        stack, weight = line.split()
+        whole += abs(int(weight))
+        if any(re.search(pattern, name) for name in keep(stack.split(";"))):
+            matched += abs(int(weight))
+    return 100 * matched / whole
+
+
+def test_zoom_and_reset(db, browser, show):
+    show(svg(db, SHOP, width=1024))
+    at_first = widths(browser)
+    browser.click(frame("parse"))
+    whole = [(name, 1000) for name in ("all", "main", "parse", "serve")]
+    assert widths(browser) == sorted([*whole, ("malloc", 750)])
+    browser.click(element(".reset"))
+    assert widths(browser) == at_first
+    browser.click(frame("idle"))
+    assert len(widths(browser)) == 3
+    browser.press("Escape")
+    assert widths(browser) == at_first
+
+
+def test_zoom_brings_out_finer_frames(db, browser, show):
+    show(svg(db, b"big 19000\nsmall 999\nsmall;" + b"tiny;" * 9 + b"end 1\n", width=1024))
+    height = browser.evaluate("document.documentElement.height.baseVal.value")
+    assert len(widths(browser)) == 3
+    browser.click(frame("small"))
+    assert len(widths(browser)) == 12
+    assert browser.evaluate("document.documentElement.height.baseVal.value") == height + 10 * 18
+
+
+def test_each_half_of_a_pivot_zooms_by_itself(db, browser, show):
+    show(svg(db, b"a;p;x 3\nb;p;y 1\nc;q;z 4\n", view="pivot", pattern="p|q", width=1024))
+    browser.click(frame("y"))
+    assert widths(browser) == [("a", 750), ("b", 250), ("p", 1000), ("y", 1000)]
+    browser.click(frame("b"))
+    assert widths(browser) == [("b", 1000), ("p", 1000), ("x", 750), ("y", 250)]
+
+
+@pytest.mark.parametrize(
+    "options", [{"width": 500}, {"view": "bottom_up"}, {"view": "pivot", "pattern": "malloc|f[12]"}]
+)
+def test_the_script_draws_what_the_file_holds(db, browser, show, options):
+    names = "a/b/long.name.of.function;図図図図図図図図図図図図;aaa::bbb::ccc::ddd<x::y> 9000\n"
+    picture = svg(db, random_stacks(2, 300, 8) + names.encode(), **options)
+    show(picture)
+
+    def in_order(boxes):
+        return sorted(boxes, key=lambda box: (box[2], box[1]))
+
+    written = in_order((f.label or "", f.x, f.y, f.width) for f in frames(picture))
+    drawn = in_order((label, *place) for label, _, *place in browser.evaluate(DRAWN))
+    assert [box[0] for box in drawn] == [box[0] for box in written]
+    for ours, theirs in zip(drawn, written):
+        assert ours[1:] == pytest.approx(theirs[1:], abs=0.01)
+
+
+def test_hover(db, browser, show):
+    source = b"app 7 1.0: 2500000 cpu-clock:\n\t20 read+0x1 (/lib/libc.so.6)\n  read.c:26\n\n"
+    show(svg(db, source))
+    browser.point_at(frame("read"))
+    assert browser.evaluate(element(".hover") + ".innerText").splitlines() == [
+        "read",
+        "/lib/libc.so.6",
+        "read.c:26",
+        "total  2.5 ms (100.00%)",
+        "self   2.5 ms (100.00%)",
+    ]
+    browser.point_at(element(".title"))
+    assert browser.evaluate(element(".hover") + ".hidden")
+
+
+def test_search(db, browser, show):
+    show(svg(db, SHOP + b"main;operator()(int 100\n"))
+    browser.press("/")
+    browser.write("render|malloc")
+    assert browser.evaluate(element(".status") + ".textContent") == "Matched 32.50% of the profile"
+    matches = [label for label, mark, *_ in browser.evaluate(DRAWN) if "match" in mark]
+    assert sorted(matches) == ["malloc", "malloc", "render", "render"]
+    assert "50.00%" in search(browser, "()(")
+    assert "12.50%" in search(browser, "(?i)IDLE")
+    assert " 0.00%" in search(browser, "IDLE")
+    browser.click(element(".case"))
+    assert "12.50%" in browser.evaluate(element(".status") + ".textContent")
+    browser.press("Escape")
+    assert not browser.evaluate(element(".match") + " !== null")
+
+
+def from_last_pivot(stack):
+    return stack[len(stack) - 1 - stack[::-1].index("f1") :] if "f1" in stack else []
+
+
+@pytest.mark.parametrize(
+    ("options", "keep"),
+    [
+        ({}, lambda stack: stack),
+        ({"view": "bottom_up", "max_depth": 2}, lambda stack: stack),
+        ({"view": "pivot", "pattern": "^f1$"}, lambda stack: stack * ("f1" in stack)),
+        ({"view": "from_frame", "pattern": "^f1$"}, from_last_pivot),
+        (
+            {"hide_frame": "^f2$", "hide_stack": "^f3$", "min_pct": 5},
+            lambda stack: [name for name in stack if name != "f2"] * ("f3" not in stack),
+        ),
+    ],
+)
+def test_the_matched_share_counts_what_is_not_drawn(db, browser, show, options, keep):
+    lines = random_stacks(3, 3000, 30, least_weight=-2).splitlines(keepends=True)
+    source = b"".join({line.split()[0]: line for line in lines}.values())
+    show(svg(db, source, **options))
+    for pattern in ("^f7$", "f2", "f"):
+        share = matching_share(source, pattern, keep)
+        assert search(browser, pattern) == f"Matched {share:.2f}% of the profile"
+
+
+def test_a_profile_too_large_to_search_gives_bounds(db, browser, show):
+    thin = b"".join(b"thin;%s%d 1\n" % (b"x" * 200, i) for i in range(30000))
+    source = b"main;hot 30000\n" + thin
+    show(svg(db, source))
+    status = search(browser, "7$|hot")
+    bounds = re.fullmatch(
+        r"Matched between (.*)% and (.*)% .*too large to search exactly.*", status
+    )
+    assert 50 < float(bounds[1]) < matching_share(source, "7$|hot") < float(bounds[2]) < 100
+    assert search(browser, "^thin$") == "Matched 50.00% of the profile"
+
+
+def test_search_of_a_diff_gives_both_sides(db, browser, show):
+    show(svg(db, b"a;b 1\na;c 3\n", b"a;b 10\na;d 10\n", normalize=True))
+    assert search(browser, "b") == "Matched 25.00% before, 50.00% after"
+
+
+def test_several_pictures_share_a_narrow_page(db, browser, show):
+    name = "</svg><img src=x onerror=alert(1)>]]>&lt"
+    picture = svg(db, SHOP + f"{name} 100\n".encode())
+    real = svg(db, (DATA / "demo.perf.txt").read_bytes())
+    iframe = f'<iframe srcdoc="{html.escape(picture)}" width="500" height="200"></iframe>'
+    page = f"<!doctype html><meta charset=utf-8><body style='margin:0'>{picture}{picture}{iframe}"
+    show(page + real, "page.html", width=600, height=1200)
+    first, second = (f"document.querySelectorAll('svg')[{i}]" for i in range(2))
+    framed = element("svg", element("iframe") + ".contentDocument")
+    assert browser.evaluate(f"{first}.getBoundingClientRect().width") == 600
+    assert browser.evaluate(f"{framed}.getBoundingClientRect().width") < 500
+    browser.click(frame("idle", second))
+    for root, count in ((first, 10), (second, 3), (framed, 10)):
+        assert browser.evaluate(f"{root}.querySelectorAll('.frames g').length") == count
+    assert browser.evaluate(f"{framed}.matches('.live')")
+    assert browser.evaluate(
+        f"{element('.frames', framed)}.textContent.includes({json.dumps(name)})"
+    )
+    assert browser.evaluate("document.images.length") == 0
