@@ -1,12 +1,5 @@
--- `make demo`: imports a recording of examples/wordstats.c and prints its call tree.
-.mode list
+-- `make demo`: imports a recording of examples/wordstats.c, prints its call tree and draws it.
 SELECT 'Imported ' || flamegraph_import('tests/data/demo.perf.txt', 'demo') || '.';
-SELECT flamegraph_text('demo', json_object('min_pct', 3));
-
-.mode column
-SELECT name, count, cumulative_count FROM experimental_flamegraph('perf')
-ORDER BY count DESC LIMIT 3;
-
-.mode list
-SELECT char(10) || 'Wrote ' || writefile(:svg, flamegraph_svg('demo', '{"title": "wordstats"}'))
-       || ' bytes to ' || :svg;
+SELECT flamegraph_text('demo', json_object('min_pct', 8));
+SELECT 'Wrote ' || :svg || '.'
+WHERE writefile(:svg, flamegraph_svg('demo', json_object('title', 'wordstats')));

@@ -15,7 +15,8 @@ static bool run_version(Call *call, sqlite3_context *context, sqlite3_value **ar
   return true;
 }
 
-const SqlFunction FLAMEGRAPH_VERSION_FUNCTION = {.name = "flamegraph_version", .run = run_version};
+static const SqlFunction FLAMEGRAPH_VERSION_FUNCTION = {.name = "flamegraph_version",
+                                                        .run = run_version};
 
 static const TableFunction *const TABLE_FUNCTIONS[] = {
     &EXPERIMENTAL_FLAMEGRAPH, &FLAMEGRAPH,          &FLAMEGRAPH_TOP,
@@ -55,12 +56,12 @@ static int register_internals(Session *session) {
 static int register_all(Session *session, bool with_side_effects) {
   int code = register_internals(session);
   for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(TABLE_FUNCTIONS); i++)
-    if (TABLE_FUNCTIONS[i]) code = table_function_register(session, TABLE_FUNCTIONS[i]);
+    code = table_function_register(session, TABLE_FUNCTIONS[i]);
   for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(FUNCTIONS); i++)
-    if (FUNCTIONS[i] && (with_side_effects || !FUNCTIONS[i]->has_side_effects))
+    if (with_side_effects || !FUNCTIONS[i]->has_side_effects)
       code = function_register(session, FUNCTIONS[i]);
-  if (code == SQLITE_OK && tree_register) code = tree_register(session);
-  if (code == SQLITE_OK && perfetto_tree_register) code = perfetto_tree_register(session);
+  if (code == SQLITE_OK) code = tree_register(session);
+  if (code == SQLITE_OK) code = perfetto_tree_register(session);
   return code;
 }
 

@@ -15,12 +15,12 @@ static const Format *const FORMATS[] = {
 
 static void list_formats(Task *task) {
   for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
-    if (FORMATS[i]) task_explain(task, "%s%s", i ? ", " : "; the formats are ", FORMATS[i]->name);
+    task_explain(task, "%s%s", i ? ", " : "; the formats are ", FORMATS[i]->name);
 }
 
 static const Format *find_named(Task *task, const char *name) {
   for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
-    if (FORMATS[i] && strcmp(FORMATS[i]->name, name) == 0) return FORMATS[i];
+    if (strcmp(FORMATS[i]->name, name) == 0) return FORMATS[i];
   task_fail(task, "unknown format '%.100s'", name);
   list_formats(task);
   return NULL;
@@ -60,7 +60,7 @@ static const Format *detect(Input *input) {
     }
     Probe verdict = PROBE_NO;
     for (size_t i = 0; i < COUNT_OF(FORMATS) && (verdict == PROBE_NO || is_all); i++) {
-      verdict = FORMATS[i] ? FORMATS[i]->probe(start, is_all) : PROBE_NO;
+      verdict = FORMATS[i]->probe(start, is_all);
       if (verdict == PROBE_YES) return FORMATS[i];
     }
     if (verdict == PROBE_NO || is_all) {

@@ -4,37 +4,33 @@
 #include "sql/function.h"
 #include "sql/table_function.h"
 
-#define TABLE extern const TableFunction __attribute__((weak))
-#define FUNCTION extern const SqlFunction __attribute__((weak))
+extern const TableFunction EXPERIMENTAL_FLAMEGRAPH;
+extern const TableFunction FLAMEGRAPH;
+extern const TableFunction FLAMEGRAPH_TOP;
+extern const TableFunction FLAMEGRAPH_DIFF;
+extern const TableFunction FLAMEGRAPH_TOP_DIFF;
+extern const TableFunction FLAMEGRAPH_METRICS;
+extern const TableFunction FLAMEGRAPH_INFO;
+extern const TableFunction FLAMEGRAPH_SAMPLES;
+extern const TableFunction FLAMEGRAPH_STACK;
+extern const TableFunction FLAMEGRAPH_CPUPROFILES;
 
-TABLE EXPERIMENTAL_FLAMEGRAPH;
-TABLE FLAMEGRAPH;
-TABLE FLAMEGRAPH_TOP;
-TABLE FLAMEGRAPH_DIFF;
-TABLE FLAMEGRAPH_TOP_DIFF;
-TABLE FLAMEGRAPH_METRICS;
-TABLE FLAMEGRAPH_INFO;
-TABLE FLAMEGRAPH_SAMPLES;
-TABLE FLAMEGRAPH_STACK;
-TABLE FLAMEGRAPH_CPUPROFILES;
-
-FUNCTION FLAMEGRAPH_IMPORT;
-FUNCTION FLAMEGRAPH_DROP;
-FUNCTION FLAMEGRAPH_READ;
-FUNCTION FLAMEGRAPH_AGG;
-FUNCTION FLAMEGRAPH_MERGE;
-FUNCTION FLAMEGRAPH_MERGE_DEEPEST;
-FUNCTION FLAMEGRAPH_STACK_TEXT;
-FUNCTION FLAMEGRAPH_FOLDED;
-FUNCTION FLAMEGRAPH_SPEEDSCOPE;
-FUNCTION FLAMEGRAPH_TRACE_EVENTS;
-FUNCTION FLAMEGRAPH_PPROF;
-FUNCTION FLAMEGRAPH_SVG;
-FUNCTION FLAMEGRAPH_DIFF_SVG;
-FUNCTION FLAMEGRAPH_TEXT;
-FUNCTION FLAMEGRAPH_VERSION_FUNCTION;
+extern const SqlFunction FLAMEGRAPH_IMPORT;
+extern const SqlFunction FLAMEGRAPH_DROP;
+extern const SqlFunction FLAMEGRAPH_READ;
+extern const SqlFunction FLAMEGRAPH_AGG;
+extern const SqlFunction FLAMEGRAPH_MERGE;
+extern const SqlFunction FLAMEGRAPH_MERGE_DEEPEST;
+extern const SqlFunction FLAMEGRAPH_STACK_TEXT;
+extern const SqlFunction FLAMEGRAPH_FOLDED;
+extern const SqlFunction FLAMEGRAPH_SPEEDSCOPE;
+extern const SqlFunction FLAMEGRAPH_TRACE_EVENTS;
+extern const SqlFunction FLAMEGRAPH_PPROF;
+extern const SqlFunction FLAMEGRAPH_SVG;
+extern const SqlFunction FLAMEGRAPH_DIFF_SVG;
+extern const SqlFunction FLAMEGRAPH_TEXT;
 
 // The modules for CREATE VIRTUAL TABLE. Each adds a reference to the session for whatever it
 // registers, with session_release as the destructor.
-int __attribute__((weak)) tree_register(Session *session);
-int __attribute__((weak)) perfetto_tree_register(Session *session);
+int tree_register(Session *session);
+int perfetto_tree_register(Session *session);

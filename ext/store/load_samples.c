@@ -5,6 +5,7 @@
 #include "model/metrics.h"
 #include "model/series.h"
 #include "store/loader.h"
+#include "store/perfetto_export.h"
 
 // A upid that the process table lacks, or that comes without one, is a process all the same.
 static uint32_t process_of(Task *task, Loader *loader, int64_t upid) {
@@ -195,8 +196,11 @@ bool load_samples(Loader *loader, RangedTable table, const IdRange *range, const
   samples->first_metric = profile->series.items[samples->series].first_metric;
   samples->metric_count = profile->series.items[samples->series].metric_count;
   samples->value_index = value_index;
+  char *shortcut = loader->wants_details ? NULL : perfetto_export_samples(loader->call);
+  spec.shortcut = shortcut;
   if (loader_scan(loader, &spec, range, load_sample, samples))
     series_sort(task, profile, samples->series);
+  sqlite3_free(shortcut);
   memory_free(samples);
   return task_ok(task);
 }

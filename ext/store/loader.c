@@ -106,8 +106,9 @@ bool loader_scan(Loader *loader, const TableSpec *spec, const IdRange *range, Lo
   Reading reading = {{loader, state, NULL, list_columns(loader, spec, &list)}, load, spec, 0};
   RangedTable table = table_named(text_of(spec->table));
   if (!range && loader->ranges) range = &loader->ranges[table];
-  char *name = loader->schema ? call_format(call, "\"%w\".%s", loader->schema, spec->table)
-                              : call_format(call, "%s", spec->table);
+  char *name = loader->schema
+                   ? call_format(call, "\"%w\".%s", loader->schema, spec->table)
+                   : call_format(call, "%s", spec->shortcut ? spec->shortcut : spec->table);
   char *from = range ? call_format(call, "%s AS t WHERE t.%s BETWEEN %lld AND %lld", name,
                                    table_id_column(table), range->first, range->last)
                      : call_format(call, "%s AS t %s%s", name, spec->condition ? "WHERE " : "",

@@ -21,6 +21,7 @@ typedef struct {
   const char *table;
   const char *columns[10];
   bool is_optional;
+  const char *shortcut;  // a subquery with the same rows, or NULL
   const char *condition; // in SQL, or NULL
 } TableSpec;
 

@@ -1,11 +1,12 @@
 """What experimental_flamegraph computes."""
 
+import gzip
 import random
 import sqlite3
 
 import pytest
 from perfetto_tables import SMALL, naive_rows, random_tables, store
-from support import rows, scalar
+from support import DATA, rows, scalar
 
 COLUMNS = """id, ts, depth, name, map_name, count, cumulative_count, size, cumulative_size,
     alloc_count, cumulative_alloc_count, alloc_size, cumulative_alloc_size, parent_id, source_file,
@@ -126,3 +127,19 @@ def test_only_the_tables_of_the_profile_type_are_needed(small):
         "DROP TABLE perf_sample; DROP TABLE thread; DROP TABLE stack_profile_symbol"
     )
     assert scalar(small, "SELECT sum(size) FROM experimental_flamegraph('native')") == 40
+
+
+def test_an_untouched_export_of_trace_processor(db, tmp_path):
+    export = tmp_path / "export.db"
+    export.write_bytes(gzip.decompress((DATA / "perfetto-export.db.gz").read_bytes()))
+    db.execute("ATTACH ? AS export", (str(export),))
+    statements = []
+    db.set_trace_callback(statements.append)
+    query = "SELECT * FROM experimental_flamegraph('perf', NULL, '>1000500000', NULL, '2,3')"
+    direct = rows(db, query)
+    assert any("__intrinsic_profiler_sample" in sql for sql in statements)
+    db.execute("CREATE TEMP VIEW perf_sample AS SELECT * FROM export.perf_sample")
+    assert rows(db, query) == direct
+    assert len(direct) == 638
+    samples = scalar(db, "SELECT count(callsite_id) FROM perf_sample")
+    assert scalar(db, "SELECT sum(self_value) FROM flamegraph_top()") == samples
