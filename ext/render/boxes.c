@@ -2,25 +2,10 @@
 
 #include "render/escape.h"
 
-enum { DRAWN_PERCENT = 60 }; // of the room; the data gets the rest
-enum { LEAST_OUTLINED_PIXELS = 4, LEAST_GAPPED_PIXELS = 3, LABEL_BASELINE = 12 };
-#define WIDTH_STEPS 1e10
+enum { MOST_DATA_PERCENT = 40 }; // of the room
+#define WIDTH_STEPS 1e9
 
 static const Function EVERYTHING = {.name = {"all", 3}, .line = NO_NUMBER};
-
-typedef struct {
-  Color color;
-  const char *mark; // a class of viewer.css, or ""
-} Look;
-
-static bool is_pivot(const Boxes *boxes) {
-  return boxes->picture->scene->query->view.kind == VIEW_PIVOT;
-}
-
-static Function function_of(const Boxes *boxes, const Box *box) {
-  const Picture *picture = boxes->picture;
-  return box->node == NONE ? EVERYTHING : picture_function(picture, picture->view.frame[box->node]);
-}
 
 static NodeValues values_of(const Boxes *boxes, const Box *box, size_t side) {
   return box->node == NONE ? (NodeValues){0, boxes->picture->total[side]}
@@ -38,37 +23,34 @@ static Trend trend_of(const Boxes *boxes, const Box *box) {
                          change_delta(picture->scene->diff, change));
 }
 
-static Look look_of(const Boxes *boxes, const Box *box) {
-  const Picture *picture = boxes->picture;
-  int64_t first = values_of(boxes, box, 0).total;
-  const char *mark = is_pivot(boxes) && box->row == 0 ? "pivot" : "";
-  if (picture->scene->diff) {
+static void choose_look(const Boxes *boxes, Box *box) {
+  box->color = box->node == NONE ? NEUTRAL_COLOR : boxes->functions.items[box->function].color;
+  box->mark = boxes_hide_root(boxes) && box->row == 0 ? MARK_PIVOT : MARK_NONE;
+  if (boxes->picture->scene->diff) {
     Trend trend = trend_of(boxes, box);
-    if (trend == TREND_GONE || trend == TREND_NEW) mark = trend == TREND_NEW ? "new" : "gone";
-    return (Look){trend_color(boxes->palette, trend), mark};
+    box->color = trend_color(boxes->palette, trend);
+    if (trend == TREND_GONE) box->mark = MARK_GONE;
+    if (trend == TREND_NEW) box->mark = MARK_NEW;
+  } else if (box->node != NONE && values_of(boxes, box, 0).total < 0) {
+    box->color = NEGATIVE_COLOR;
+    box->mark = MARK_NEGATIVE;
   }
-  if (box->node == NONE) return (Look){NEUTRAL_COLOR, mark};
-  if (first < 0) return (Look){NEGATIVE_COLOR, "negative"};
-  return (Look){function_color((Palette)boxes->palette, function_of(boxes, box)), mark};
 }
 
 // ---- Words. Each replaces what the scratch buffer holds, and is not yet escaped.
 
-static Text label_of(Boxes *boxes, const Box *box) {
-  Function function = function_of(boxes, box);
+static Text label_of(Boxes *boxes, const Function *function) {
   boxes->scratch.size = 0;
-  append_function_label(&boxes->scratch, &function,
-                        boxes->picture->scene->query->shape.granularity);
+  append_function_label(&boxes->scratch, function, boxes->picture->scene->query->shape.granularity);
   return buffer_text(&boxes->scratch);
 }
 
-static Text source_of(Boxes *boxes, const Box *box) {
-  Function function = function_of(boxes, box);
+static Text source_of(Boxes *boxes, const Function *function) {
   boxes->scratch.size = 0;
-  buffer_append(&boxes->scratch, function.source_file);
-  if (function.line != NO_NUMBER) {
-    buffer_append_string(&boxes->scratch, function.source_file.size ? ":" : "line ");
-    buffer_append_integer(&boxes->scratch, function.line);
+  buffer_append(&boxes->scratch, function->source_file);
+  if (function->line != NO_NUMBER) {
+    buffer_append_string(&boxes->scratch, function->source_file.size ? ":" : "line ");
+    buffer_append_integer(&boxes->scratch, function->line);
   }
   return buffer_text(&boxes->scratch);
 }
@@ -113,126 +95,98 @@ static Text amounts_of(Boxes *boxes, const Box *box, bool is_self) {
   return buffer_text(out);
 }
 
-// ---- Elements. viewer.js draws the same ones.
+// ---- Data, in the order in which viewer.js reads it.
 
-static void append_pixels(Buffer *out, const char *before, double value) {
-  buffer_append_string(out, before);
-  append_real(out, value, 2);
+static void record_number(Buffer *items, int64_t number) {
+  if (items->size) buffer_append_char(items, ',');
+  buffer_append_integer(items, number);
 }
 
-static void append_hover_line(Buffer *out, const char *heading, Text text) {
-  if (!text.size) return;
-  buffer_append_string(out, heading);
-  append_escaped(out, text, FOR_XML);
-}
-
-static void draw_rectangle(Buffer *out, double x, double y, double width, Color color) {
-  append_pixels(out, "<rect x=\"", x);
-  append_pixels(out, "\" y=\"", y);
-  append_pixels(out, "\" width=\"", width >= LEAST_GAPPED_PIXELS ? width - 1 : width);
-  append_pixels(out, "\" height=\"", ROW_HEIGHT - 1);
-  buffer_append(out, TEXT("\" fill=\""));
-  append_color(out, color);
-  buffer_append(out, TEXT("\"/>"));
-}
-
-static void draw_box(Boxes *boxes, const Box *box, int64_t origin, Buffer *out) {
-  double x = MARGIN + box->x * boxes->pixels, width = box->width * boxes->pixels;
-  double y = (double)(origin + (int64_t)box->row * ROW_HEIGHT);
-  Look look = look_of(boxes, box);
-  if (*look.mark && width >= LEAST_OUTLINED_PIXELS)
-    buffer_printf(out, "<g class=\"%s\"><title>", look.mark);
-  else
-    buffer_append(out, TEXT("<g><title>"));
-  append_escaped(out, label_of(boxes, box), FOR_XML);
-  append_hover_line(out, "\n", text_file_name(function_of(boxes, box).map_name));
-  append_hover_line(out, "\ntotal ", amounts_of(boxes, box, false));
-  append_hover_line(out, "\nself ", amounts_of(boxes, box, true));
-  buffer_append(out, TEXT("</title>"));
-  draw_rectangle(out, x, y, width, look.color);
-  double columns = (width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
-  if (columns >= LEAST_LABEL_COLUMNS) {
-    append_pixels(out, "<text x=\"", x + LABEL_PADDING);
-    append_pixels(out, "\" y=\"", y + LABEL_BASELINE);
-    buffer_append(out, TEXT("\">"));
-    append_fitted_name(out, label_of(boxes, box), (size_t)columns, FOR_XML);
-    buffer_append(out, TEXT("</text>"));
-  }
-  buffer_append(out, TEXT("</g>\n"));
-}
-
-static int32_t row_of_children(const Boxes *boxes, const Box *box) {
-  return box->row + (boxes->is_icicle ? 1 : -1);
-}
-
-// The width of what a box calls and is not drawn, or 0 if that is too little to show.
-static double rest_pixels(const Boxes *boxes, const Box *box) {
-  double pixels = (box->children_width - box->drawn_width) * boxes->pixels;
-  return pixels >= LEAST_GAPPED_PIXELS ? pixels : 0;
-}
-
-// Without it, the gap would pass for the box's own weight.
-static void draw_rest(const Boxes *boxes, const Box *box, int64_t origin, Buffer *out) {
-  double width = rest_pixels(boxes, box);
-  if (width == 0) return;
-  int32_t row = box->node == NONE && is_pivot(boxes) ? 0 : row_of_children(boxes, box);
-  buffer_append(out, TEXT("<g class=\"rest\">"));
-  draw_rectangle(out, MARGIN + (box->x + box->drawn_width) * boxes->pixels,
-                 (double)(origin + (int64_t)row * ROW_HEIGHT), width, REST_COLOR);
-  buffer_append(out, TEXT("</g>\n"));
-}
-
-void boxes_draw(Boxes *boxes, int64_t y, Buffer *out) {
-  for (size_t i = 0; i < boxes->drawn_count && task_tick(out->task, 16); i++) {
-    if (i || !is_pivot(boxes)) draw_box(boxes, &boxes->boxes.items[i], y, out);
-    draw_rest(boxes, &boxes->boxes.items[i], y, out);
-  }
-}
-
-// ---- Data.
-
-// Appends the text's position in the list of texts, where 0 is the empty one.
-static void record_text(Boxes *boxes, Text text) {
-  size_t known = boxes->known_texts.entries.count;
-  StringId id = text.size ? pool_intern(boxes->texts.task, &boxes->known_texts, text) : NO_STRING;
+// Its position in the list of texts, where 0 is the empty one.
+static StringId add_text(Boxes *boxes, Text text) {
+  size_t known = boxes->texts.entries.count;
+  StringId id = text.size ? pool_intern(boxes->picture->task, &boxes->texts, text) : NO_STRING;
   if (id > known) {
-    buffer_append(&boxes->texts, TEXT(",\""));
-    append_escaped(&boxes->texts, text, FOR_JSON);
-    buffer_append_char(&boxes->texts, '"');
+    buffer_append(&boxes->texts_json, TEXT(",\""));
+    append_escaped(&boxes->texts_json, text, FOR_JSON);
+    buffer_append_char(&boxes->texts_json, '"');
   }
-  buffer_append_char(&boxes->data, ',');
-  buffer_append_integer(&boxes->data, id);
+  return id;
 }
 
-static void record_box(Boxes *boxes, const Box *box) {
-  Buffer *data = &boxes->data;
-  if (data->size) buffer_append_char(data, ',');
-  buffer_append_integer(data, box->parent == NONE ? -1 : (int64_t)box->parent);
-  buffer_append_char(data, ',');
-  buffer_append_integer(data, box->row);
-  buffer_append_char(data, ',');
-  append_real(data, box->width * WIDTH_STEPS, 0);
-  buffer_append_char(data, ',');
-  append_real(data, box->children_width * WIDTH_STEPS, 0);
-  record_text(boxes, function_of(boxes, box).name);
-  record_text(boxes, label_of(boxes, box));
-  record_text(boxes, function_of(boxes, box).map_name);
-  record_text(boxes, source_of(boxes, box));
-  record_text(boxes, amounts_of(boxes, box, false));
-  record_text(boxes, amounts_of(boxes, box, true));
-  Look look = look_of(boxes, box);
-  boxes->scratch.size = 0;
-  append_color(&boxes->scratch, look.color);
-  record_text(boxes, buffer_text(&boxes->scratch));
-  record_text(boxes, text_of(look.mark));
+static uint32_t add_function(Boxes *boxes, Function function) {
+  Task *task = boxes->picture->task;
+  StringId name = add_text(boxes, function.name);
+  Text label = label_of(boxes, &function);
+  BoxFunction added = {.label = label.size == function.name.size ? name : add_text(boxes, label)};
+  added.library = add_text(boxes, function.map_name);
+  StringId texts[] = {name, added.label, added.library,
+                      add_text(boxes, source_of(boxes, &function))};
+  for (size_t i = 0; i < COUNT_OF(texts); i++) record_number(&boxes->functions_json, texts[i]);
+
+  uint32_t code = int_map_get(&boxes->library_codes, added.library);
+  if (code == NONE) {
+    code = code_of_library(function.map_name);
+    int_map_set(task, &boxes->library_codes, added.library, code);
+  }
+  added.code = code_of_function(function.name, (Code)code);
+  if (!boxes->picture->scene->diff)
+    added.color = function_color((Palette)boxes->palette, &function, added.code);
+  return VECTOR_PUSH(task, &boxes->functions, added) ? (uint32_t)boxes->functions.count - 1 : NONE;
+}
+
+static uint32_t function_of(Boxes *boxes, uint32_t node) {
+  if (node == NONE) return add_function(boxes, EVERYTHING);
+  uint32_t frame = boxes->picture->view.frame[node];
+  if (boxes->function_of_frame[frame] == NONE)
+    boxes->function_of_frame[frame] = add_function(boxes, picture_function(boxes->picture, frame));
+  return boxes->function_of_frame[frame];
+}
+
+static StringId add_amounts(Boxes *boxes, const Box *box, bool is_self) {
+  if (boxes->picture->scene->diff) return add_text(boxes, amounts_of(boxes, box, is_self));
+  NodeValues values = values_of(boxes, box, 0);
+  uint64_t value = (uint64_t)(is_self ? values.self : values.total);
+  StringId id = int_map_get(&boxes->amount_texts, value);
+  if (id != NONE) return id;
+  id = add_text(boxes, amounts_of(boxes, box, is_self));
+  int_map_set(boxes->picture->task, &boxes->amount_texts, value, id);
+  return id;
+}
+
+static size_t data_size(const Boxes *boxes) {
+  return boxes->texts_json.size + boxes->functions_json.size + boxes->boxes_json.size;
+}
+
+// Completes a box that has its place. False once the data is full.
+static bool add_box(Boxes *boxes, Box box) {
+  Task *task = boxes->picture->task;
+  box.function = function_of(boxes, box.node);
+  if (box.function == NONE) return false;
+  box.total = add_amounts(boxes, &box, false);
+  box.self = add_amounts(boxes, &box, true);
+  choose_look(boxes, &box);
+  int64_t numbers[] = {box.parent == NONE ? -1 : (int64_t)box.parent,
+                       box.row,
+                       llround(box.width * WIDTH_STEPS),
+                       llround(box.children_width * WIDTH_STEPS),
+                       box.function,
+                       box.total,
+                       box.self,
+                       (int64_t)box.mark << 24 | box.color};
+  for (size_t i = 0; i < COUNT_OF(numbers); i++) record_number(&boxes->boxes_json, numbers[i]);
+  return VECTOR_PUSH(task, &boxes->boxes, box) && task_tick(task, 16) &&
+         data_size(boxes) < boxes->room / 100 * MOST_DATA_PERCENT;
 }
 
 void boxes_append_data(const Boxes *boxes, Buffer *out) {
   buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"step\":%d,\"texts\":[\"\"",
-                boxes->drawn_count, is_pivot(boxes), boxes->is_icicle ? 1 : -1);
-  buffer_append(out, buffer_text(&boxes->texts));
+                boxes->drawn_count, boxes_hide_root(boxes), boxes->is_icicle ? 1 : -1);
+  buffer_append(out, buffer_text(&boxes->texts_json));
+  buffer_append(out, TEXT("],\"functions\":["));
+  buffer_append(out, buffer_text(&boxes->functions_json));
   buffer_append(out, TEXT("],\"boxes\":["));
-  buffer_append(out, buffer_text(&boxes->data));
+  buffer_append(out, buffer_text(&boxes->boxes_json));
   buffer_append_char(out, ']');
 }
 
@@ -244,7 +198,8 @@ static Box place(const Boxes *boxes, uint32_t node, const uint32_t *box_of_node,
   const View *view = &boxes->picture->view;
   double whole = boxes->picture->width;
   int32_t depth = view->depth[node];
-  int32_t level = !is_pivot(boxes) ? (depth < 0 ? -depth : depth) : depth + (depth < 0 ? 1 : -1);
+  int32_t level =
+      !boxes_hide_root(boxes) ? (depth < 0 ? -depth : depth) : depth + (depth < 0 ? 1 : -1);
   Box box = {.node = node,
              .row = boxes->is_icicle ? level : -level,
              .x = amount_as_real(view->x_start, node) / whole,
@@ -252,18 +207,10 @@ static Box place(const Boxes *boxes, uint32_t node, const uint32_t *box_of_node,
              .children_width = picture_children_width(boxes->picture, node) / whole};
   uint32_t parent = view->parent[node];
   if (parent == NONE) return box;
-  bool joins_halves = is_pivot(boxes) && depth == -2;
+  bool joins_halves = boxes_hide_root(boxes) && depth == -2;
   box.parent = box_of_node[joins_halves ? root_of_frame[view->frame[parent]] : parent];
   box.x += boxes->boxes.items[box.parent].x - amount_as_real(view->x_start, parent) / whole;
   return box;
-}
-
-// False once the data is full.
-static bool keep(Boxes *boxes, Box box) {
-  if (!VECTOR_PUSH(boxes->data.task, &boxes->boxes, box)) return false;
-  record_box(boxes, &box);
-  return boxes->data.size + boxes->texts.size < boxes->room / 100 * (100 - DRAWN_PERCENT) &&
-         task_tick(boxes->data.task, 16);
 }
 
 // Gives the number of the view's nodes that repeat a root, and so are not missed.
@@ -274,7 +221,7 @@ static size_t keep_widest(Boxes *boxes) {
   uint32_t *box_of_node = memory_nones(task, view->count);
   uint32_t *root_of_frame = memory_nones(task, boxes->picture->forest.frame_count);
   size_t repeats = 0;
-  if (task_ok(task) && keep(boxes, (Box){NONE, NONE, .width = 1, .children_width = 1})) {
+  if (task_ok(task) && add_box(boxes, (Box){NONE, NONE, .width = 1, .children_width = 1})) {
     for (uint32_t node = 0; node < view->count && view->parent[node] == NONE; node++) {
       uint32_t *root = &root_of_frame[view->frame[node]];
       repeats += *root != NONE;
@@ -287,7 +234,7 @@ static size_t keep_widest(Boxes *boxes) {
       if (box_of_node[node] != NONE) continue;
       Box box = place(boxes, node, box_of_node, root_of_frame);
       box_of_node[node] = (uint32_t)boxes->boxes.count;
-      if (!keep(boxes, box)) break;
+      if (!add_box(boxes, box)) break;
     }
   }
   memory_free(order);
@@ -301,47 +248,55 @@ static void reach_row(Boxes *boxes, int32_t row) {
   if (row > boxes->bottom_row) boxes->bottom_row = row;
 }
 
-// Draws each box on trial, further down than any can be, to learn its greatest size.
-static void count_drawn(Boxes *boxes) {
-  Buffer trial = {.task = boxes->picture->task};
-  double thinnest = boxes->picture->scene->has_min_pct ? 0 : THINNEST_DRAWN / boxes->pixels;
-  for (size_t size = 0; boxes->drawn_count < boxes->boxes.count; boxes->drawn_count++) {
-    const Box *box = &boxes->boxes.items[boxes->drawn_count];
-    trial.size = 0;
-    draw_box(boxes, box, 2000000, &trial);
-    draw_rest(boxes, box, 2000000, &trial);
-    size += trial.size;
-    if (box->width < thinnest || size > boxes->room / 100 * DRAWN_PERCENT ||
-        !task_tick(trial.task, 16))
-      break;
-    reach_row(boxes, box->row);
-    if (box->node == NONE) continue;
-    bool is_caller = is_pivot(boxes) && boxes->picture->view.depth[box->node] < 0;
-    if (!is_caller) boxes->boxes.items[box->parent].drawn_width += box->width;
-    if (values_of(boxes, box, 0).total < 0)
+void boxes_draw_only(Boxes *boxes, size_t count) {
+  boxes->drawn_count = count;
+  boxes->left_out = boxes->node_count - (count ? count - 1 : 0);
+  boxes->top_row = boxes->bottom_row = 0;
+  boxes->codes_drawn = 0;
+  boxes->has_negative = false;
+  Box *items = boxes->boxes.items;
+  for (size_t i = 0; i < count; i++) {
+    items[i].drawn_width = 0;
+    if (items[i].node == NONE) continue;
+    bool is_caller = boxes_hide_root(boxes) && boxes->picture->view.depth[items[i].node] < 0;
+    if (!is_caller) items[items[i].parent].drawn_width += items[i].width;
+    if (items[i].mark == MARK_NEGATIVE)
       boxes->has_negative = true;
     else
-      boxes->codes_drawn |= 1U << code_of(function_of(boxes, box));
+      boxes->codes_drawn |= 1U << boxes->functions.items[items[i].function].code;
   }
-  buffer_free(&trial);
-  for (const Box *box = boxes->boxes.items; box < boxes->boxes.items + boxes->drawn_count; box++)
-    if (rest_pixels(boxes, box) > 0) reach_row(boxes, row_of_children(boxes, box));
+  for (size_t i = 0; i < count; i++) {
+    reach_row(boxes, items[i].row);
+    if (box_rest_pixels(boxes, &items[i]) > 0) reach_row(boxes, box_rest_row(boxes, &items[i]));
+  }
 }
 
 bool boxes_choose(Boxes *boxes) {
   const Picture *picture = boxes->picture;
-  boxes->texts = boxes->data = boxes->scratch = (Buffer){.task = picture->task};
+  Task *task = picture->task;
+  boxes->texts_json = boxes->functions_json = boxes->boxes_json = boxes->scratch =
+      (Buffer){.task = task};
   if (picture->width == 0) return true;
-  size_t repeats = keep_widest(boxes);
-  if (task_ok(picture->task)) count_drawn(boxes);
-  boxes->left_out = picture->view.pruned + picture->view.count + 1 - repeats - boxes->drawn_count;
-  return task_ok(picture->task);
+  boxes->function_of_frame = memory_nones(task, picture->forest.frame_count);
+  boxes->node_count = picture->view.pruned + picture->view.count - keep_widest(boxes);
+  if (!task_ok(task)) return false;
+  boxes->drawing_room = boxes->room - data_size(boxes);
+  double thinnest = picture->scene->has_min_pct ? 0 : THINNEST_DRAWN / boxes->pixels;
+  size_t count = 0;
+  while (count < boxes->boxes.count && boxes->boxes.items[count].width >= thinnest) count++;
+  boxes_draw_only(boxes, count);
+  return true;
 }
 
 void boxes_free(Boxes *boxes) {
   VECTOR_FREE(&boxes->boxes);
-  pool_free(&boxes->known_texts);
-  buffer_free(&boxes->texts);
-  buffer_free(&boxes->data);
+  VECTOR_FREE(&boxes->functions);
+  pool_free(&boxes->texts);
+  memory_free(boxes->function_of_frame);
+  int_map_free(&boxes->library_codes);
+  int_map_free(&boxes->amount_texts);
+  buffer_free(&boxes->texts_json);
+  buffer_free(&boxes->functions_json);
+  buffer_free(&boxes->boxes_json);
   buffer_free(&boxes->scratch);
 }

@@ -1,19 +1,31 @@
-// The frames of an SVG: as elements, and in finer detail as data for the script to zoom into.
+// The frames of an SVG, in finer detail than is drawn, for the script to zoom into.
 #pragma once
 
 #include "render/palette.h"
 #include "render/picture.h"
 
 // In pixels.
-enum { MARGIN = 12, ROW_HEIGHT = 18, LABEL_PADDING = 4, LEAST_LABEL_COLUMNS = 3 };
+enum { MARGIN = 12, ROW_HEIGHT = 18 };
 #define COLUMN_WIDTH 6.65 // of viewer.css's fixed-width font
 #define THINNEST_DRAWN 0.5
-#define THINNEST_KEPT 0.02 // for zooming, at the default width
+#define THINNEST_KEPT 0.04 // for zooming, at the default width
+
+typedef enum { MARK_NONE, MARK_PIVOT, MARK_NEGATIVE, MARK_GONE, MARK_NEW } Mark;
 
 typedef struct {
-  uint32_t node;   // of the view; NONE for the box that stands for everything
-  uint32_t parent; // a box; NONE for the first
-  int32_t row;     // counted down the page, from the roots' row
+  StringId label, library;
+  Code code;
+  Color color;
+} BoxFunction;
+
+typedef struct {
+  uint32_t node;     // of the view; NONE for the box that stands for everything
+  uint32_t parent;   // a box; NONE for the first
+  uint32_t function; // a BoxFunction
+  int32_t row;       // counted down the page, from the roots' row
+  StringId total, self;
+  Color color;
+  Mark mark;
   double x, width; // as shares of the picture's width
   // Of its children: all of them, and those drawn. A pale box stands for the difference.
   double children_width, drawn_width;
@@ -24,26 +36,47 @@ typedef struct {
   unsigned palette; // a position in the list of names that suits the picture
   double pixels;    // of the picture's width
   bool is_icicle;
-  size_t room; // bytes for elements and data; the last box may go beyond
+  size_t room; // bytes for data and elements; the last box's data may go beyond
 
-  // Widest first, so parents come before children. The first box is hidden in a pivot view.
-  VECTOR(Box) boxes;
+  VECTOR(Box) boxes; // widest first, so parents come before children
+  VECTOR(BoxFunction) functions;
+  Pool texts;
+  size_t drawing_room;
+
   size_t drawn_count; // the first boxes are drawn without the script
   int32_t top_row, bottom_row;
   unsigned codes_drawn; // a bit for each Code
   bool has_negative;
   size_t left_out; // nodes that are not drawn
 
-  Pool known_texts;
-  Buffer texts, data; // the items of two JSON arrays
+  size_t node_count; // before any pruning
+  uint32_t *function_of_frame;
+  IntMap library_codes;                          // by the library's text
+  IntMap amount_texts;                           // by value, for a single profile
+  Buffer texts_json, functions_json, boxes_json; // the items of arrays
   Buffer scratch;
 } Boxes;
 
 // Picks the boxes that fit the file. The caller sets the first five fields, and calls boxes_free
 // whatever happens.
 bool boxes_choose(Boxes *boxes);
-// `y` is where row 0 starts.
-void boxes_draw(Boxes *boxes, int64_t y, Buffer *out);
+void boxes_draw_only(Boxes *boxes, size_t count);
 // Appends members of a JSON object.
 void boxes_append_data(const Boxes *boxes, Buffer *out);
 void boxes_free(Boxes *boxes);
+
+// A pivot view has no place for the box that stands for everything.
+static inline bool boxes_hide_root(const Boxes *boxes) {
+  return boxes->picture->scene->query->view.kind == VIEW_PIVOT;
+}
+
+// The width of what a box calls and is not drawn, or 0 if that is too little to show.
+static inline double box_rest_pixels(const Boxes *boxes, const Box *box) {
+  double pixels = (box->children_width - box->drawn_width) * boxes->pixels;
+  return pixels >= 3 ? pixels : 0;
+}
+
+static inline int32_t box_rest_row(const Boxes *boxes, const Box *box) {
+  if (box->node == NONE && boxes_hide_root(boxes)) return 0;
+  return box->row + (boxes->is_icicle ? 1 : -1);
+}

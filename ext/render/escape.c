@@ -36,8 +36,21 @@ static Text escaped(Text shown, Escaping escaping) {
   }
 }
 
+// How many of the first bytes, up to `limit`, take one column and need no escape.
+static size_t plain_size(Text text, size_t limit) {
+  // A bit for each ASCII character but controls and " & < > \ .
+  static const uint64_t PLAIN[4] = {0xafffffbb00000000U, 0x7fffffffefffffffU};
+  size_t size = 0;
+  for (limit = text.size < limit ? text.size : limit; size < limit; size++) {
+    unsigned char c = (unsigned char)text.data[size];
+    if (!(PLAIN[c / 64] >> c % 64 & 1)) break;
+  }
+  return size;
+}
+
 size_t count_columns(Text text, size_t limit) {
-  size_t columns = 0;
+  size_t columns = plain_size(text, limit + 1);
+  text = text_from(text, columns);
   while (text.size && columns <= limit) {
     Glyph glyph = first_glyph(text);
     columns += glyph.columns;
@@ -47,8 +60,13 @@ size_t count_columns(Text text, size_t limit) {
 }
 
 bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping) {
-  bool is_cut = 2 * text.size > columns && count_columns(text, columns) > columns;
-  for (size_t used = is_cut; text.size;) {
+  bool is_cut = !text_fits(text, columns);
+  for (size_t used = is_cut; text.size && used < columns;) {
+    size_t plain = plain_size(text, columns - used);
+    buffer_append(out, text_head(text, plain));
+    text = text_from(text, plain);
+    used += plain;
+    if (!text.size) break;
     Glyph glyph = first_glyph(text);
     used += glyph.columns;
     if (used > columns) break;
@@ -78,8 +96,8 @@ static size_t prefix_size(Text name) {
 }
 
 void append_fitted_name(Buffer *out, Text name, size_t columns, Escaping escaping) {
-  size_t prefix = count_columns(name, columns) > columns ? prefix_size(name) : 0;
+  size_t prefix = text_fits(name, columns) ? 0 : prefix_size(name);
   name = text_from(name, prefix);
-  if (prefix && count_columns(name, columns) < columns) buffer_append(out, ELLIPSIS);
+  if (prefix && text_fits(name, columns - 1)) buffer_append(out, ELLIPSIS);
   append_fitted(out, name, columns, escaping);
 }

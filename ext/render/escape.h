@@ -15,6 +15,9 @@ enum { LONGEST_NAME_COLUMNS = 4000 };
 
 // In a fixed-width font. Stops counting once past `limit`.
 size_t count_columns(Text text, size_t limit);
+static inline bool text_fits(Text text, size_t columns) {
+  return 2 * text.size <= columns || count_columns(text, columns) <= columns;
+}
 // Ends with an ellipsis if the text takes more than `columns`, and then returns true.
 bool append_fitted(Buffer *out, Text text, size_t columns, Escaping escaping);
 // Likewise, but a name that is too long first loses its folders and outer namespaces.

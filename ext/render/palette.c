@@ -52,17 +52,20 @@ static bool is_jit(Text library, Text file) {
          CONTAINS(library, "://", "jitted-", "jit-cache", "jit-code-cache", "[JIT", "//anon");
 }
 
-Code code_of(Function function) {
-  Text name = function.name, file = text_file_name(function.map_name);
-  if (text_ends_with(name, TEXT("_[k]"))) return CODE_KERNEL;
-  if (text_ends_with(name, TEXT("_[j]")) || text_ends_with(name, TEXT("_[i]")) ||
-      is_jit(function.map_name, file))
-    return CODE_JIT;
+Code code_of_library(Text library) {
+  Text file = text_file_name(library);
+  if (is_jit(library, file)) return CODE_JIT;
   if (is_kernel(file)) return CODE_KERNEL;
-  if (text_ends_with(file, TEXT(".so")) || CONTAINS(file, ".so.", ".dylib", ".dll", "[vdso"))
-    return CODE_LIBRARY;
+  bool is_shared =
+      text_ends_with(file, TEXT(".so")) || CONTAINS(file, ".so.", ".dylib", ".dll", "[vdso");
+  return is_shared ? CODE_LIBRARY : CODE_PROGRAM;
+}
+
+Code code_of_function(Text name, Code of_library) {
+  if (text_ends_with(name, TEXT("_[k]"))) return CODE_KERNEL;
+  if (text_ends_with(name, TEXT("_[j]")) || text_ends_with(name, TEXT("_[i]"))) return CODE_JIT;
   bool is_unknown = text_equals(name, TEXT("[unknown]")) || text_equals(name, TEXT("[no stack]"));
-  return is_unknown ? CODE_UNKNOWN : CODE_PROGRAM;
+  return is_unknown && of_library == CODE_PROGRAM ? CODE_UNKNOWN : of_library;
 }
 
 // Not the pool's hash, which is free to change between machines and versions.
@@ -96,14 +99,13 @@ static Color color_from_hsl(unsigned hue, unsigned saturation, unsigned lightnes
 }
 
 // Relatives share a hue, and differ in lightness.
-Color function_color(Palette palette, Function function) {
-  Code code = code_of(function);
+Color function_color(Palette palette, const Function *function, Code code) {
   Family family = palette == PALETTE_KIND ? CODE_FAMILIES[code] : PALETTE_FAMILIES[palette];
   bool by_library = palette == PALETTE_KIND ? code == CODE_LIBRARY : palette == PALETTE_LIBRARY;
-  Text kin = by_library && function.map_name.size ? text_file_name(function.map_name)
-                                                  : scope_of(function.name);
+  Text kin = by_library && function->map_name.size ? text_file_name(function->map_name)
+                                                   : scope_of(function->name);
   return color_from_hsl(family.first_hue + stable_hash(kin) % family.hues, family.saturation,
-                        family.lightness - 4 + (stable_hash(function.name) >> 8) % 9);
+                        family.lightness - 4 + (stable_hash(function->name) >> 8) % 9);
 }
 
 Color code_color(Code code) {

@@ -23,8 +23,10 @@ extern const char *const TREND_NAMES[TREND_STEPS];
 #define REST_COLOR 0xf1efebU // of frames that are not drawn
 #define NEGATIVE_COLOR 0x9be0dcU
 
-Code code_of(Function function);
-Color function_color(Palette palette, Function function);
+// What the library alone tells, which is slow to find out.
+Code code_of_library(Text library);
+Code code_of_function(Text name, Code of_library);
+Color function_color(Palette palette, const Function *function, Code code);
 // For the legend of PALETTE_KIND.
 Color code_color(Code code);
 

@@ -20,14 +20,16 @@ typedef struct {
   // One for each side; then, if rows are left out, one for each side's weight in those.
   int64_t *columns[2 * SIDE_COUNT];
   size_t column_count;
-  int64_t steps[SIDE_COUNT]; // what all of a side's weights are multiples of
+  int64_t steps[2 * SIDE_COUNT]; // what all of a column's weights are multiples of
   bool *is_written;
-  uint32_t *first_child, *next_sibling;
+  uint32_t *heads; // a row's first number
+  uint32_t *below; // the bytes of a row's descendants; while writing, where its next child goes
+  size_t rows_size;
 
   uint32_t *numbers; // by function: its position in `functions`, or NONE
   uint32_t function_count;
   Pool library_numbers;
-  Buffer rows, functions, libraries;
+  Buffer functions, libraries;
 } Index;
 
 static uint32_t parent_of(const Index *index, uint32_t row) {
@@ -64,31 +66,8 @@ static bool gather_weights(Index *index) {
   return task_tick(index->task, index->root);
 }
 
-// Also marks the ancestors of the rows to write.
-static bool link_rows(Index *index) {
-  memset(index->first_child, 0xff, ((size_t)index->root + 1) * sizeof *index->first_child);
-  index->next_sibling[index->root] = NONE;
-  for (uint32_t row = index->root; row-- > 0;) {
-    if (!index->is_written[row]) continue;
-    uint32_t parent = parent_of(index, row);
-    index->is_written[parent] = true;
-    index->next_sibling[row] = index->first_child[parent];
-    index->first_child[parent] = row;
-  }
-  return task_tick(index->task, index->root);
-}
-
-static void append_number(Buffer *out, uint64_t number) {
-  char written[16];
-  size_t start = sizeof written;
-  written[--start] = DIGITS[number % BASE];
-  for (number /= BASE; number; number /= BASE) written[--start] = DIGITS[BASE + number % BASE];
-  buffer_append(out, (Text){written + start, sizeof written - start});
-}
-
 // A function is its name, then LIBRARY * 2 + whether either is cut short. Both count from 1.
-static uint32_t function_number(Index *index, uint32_t frame) {
-  if (index->numbers[frame] != NONE) return index->numbers[frame];
+static void add_function(Index *index, uint32_t frame) {
   Function function = picture_function(index->picture, frame);
   size_t known = index->library_numbers.entries.count;
   StringId library = pool_intern(index->task, &index->library_numbers, function.map_name);
@@ -99,43 +78,76 @@ static uint32_t function_number(Index *index, uint32_t frame) {
   }
   buffer_append(&index->functions, TEXT(",\""));
   bool is_cut = append_escaped(&index->functions, function.name, FOR_JSON) ||
-                count_columns(function.map_name, LONGEST_NAME_COLUMNS) > LONGEST_NAME_COLUMNS;
+                !text_fits(function.map_name, LONGEST_NAME_COLUMNS);
   buffer_append(&index->functions, TEXT("\","));
   buffer_append_integer(&index->functions, (int64_t)library * 2 + is_cut);
-  return index->numbers[frame] = ++index->function_count;
+  index->numbers[frame] = ++index->function_count;
 }
 
-static void write_row(Index *index, uint32_t row) {
-  const Picture *picture = index->picture;
+// Gives its length. `into` is NULL to only measure.
+static inline uint32_t put_number(char *into, uint64_t number) {
+  uint32_t size = 1;
+  for (uint64_t rest = number; rest >= BASE; rest /= BASE) size++;
+  for (uint32_t at = size; into && at-- > 0; number /= BASE)
+    into[at] = DIGITS[number % BASE + (at + 1 < size ? BASE : 0)];
+  return size;
+}
+
+static inline uint32_t put_row(const Index *index, uint32_t row, char *into) {
+  uint32_t size = put_number(into, index->heads[row]);
+  for (size_t i = 0; index->heads[row] % 6 / 2 != BARE_PARENT && i < index->column_count; i++) {
+    int64_t weight = index->columns[i][row], step = index->steps[i];
+    size += put_number(into ? into + size : NULL, (uint64_t)(step == 1 ? weight : weight / step));
+  }
+  return size;
+}
+
+// Its children must have been measured.
+static inline uint32_t measure_row(Index *index, uint32_t row, uint32_t function, bool is_last) {
   bool has_weight = false;
   for (size_t i = 0; i < index->column_count; i++) has_weight |= index->columns[i][row] != 0;
-  unsigned shape = index->first_child[row] == NONE ? LEAF : has_weight ? PARENT : BARE_PARENT;
-  uint64_t function = row == index->root ? 0 : function_number(index, picture->forest.frame[row]);
-  append_number(&index->rows, function * 6 + shape * 2 + (index->next_sibling[row] == NONE));
-  for (size_t i = 0; shape != BARE_PARENT && i < index->column_count; i++)
-    append_number(&index->rows,
-                  (uint64_t)(index->columns[i][row] / index->steps[i % picture->side_count]));
+  unsigned shape = !index->below[row] ? LEAF : has_weight ? PARENT : BARE_PARENT;
+  index->heads[row] = function * 6 + shape * 2 + is_last;
+  return put_row(index, row, NULL);
 }
 
-// Starts anew. False if it runs out of room, after *written rows.
-static bool write_rows(Index *index, size_t room, size_t *written) {
-  index->rows.size = index->functions.size = index->libraries.size = index->function_count = 0;
+// Starts anew, and marks the ancestors of the rows to write. False if it runs out of room, after
+// *measured rows. Knowing the sizes lets both passes go through memory in order.
+static bool measure_rows(Index *index, size_t room, size_t *measured) {
+  const Forest *forest = &index->picture->forest;
+  index->functions.size = index->libraries.size = index->rows_size = index->function_count = 0;
   pool_free(&index->library_numbers);
   index->library_numbers = (Pool){0};
-  memset(index->numbers, 0xff, index->picture->forest.frame_count * sizeof(uint32_t));
-  *written = 0;
-  for (uint32_t row = index->root; row != NONE && task_tick(index->task, 1); ++*written) {
-    write_row(index, row);
-    size_t size = index->rows.size + index->functions.size + index->libraries.size;
-    if (size > room && row != index->root) return false;
-    if (index->first_child[row] != NONE) {
-      row = index->first_child[row];
-      continue;
-    }
-    while (row != index->root && index->next_sibling[row] == NONE) row = parent_of(index, row);
-    row = index->next_sibling[row];
+  memset(index->numbers, 0xff, forest->frame_count * sizeof *index->numbers);
+  memset(index->below, 0, (forest->count + 1) * sizeof *index->below);
+  *measured = 0;
+  for (uint32_t row = index->root; row-- > 0 && task_tick(index->task, 1);) {
+    if (!index->is_written[row]) continue;
+    uint32_t parent = parent_of(index, row), frame = forest->frame[row];
+    if (index->numbers[frame] == NONE) add_function(index, frame);
+    uint32_t size = measure_row(index, row, index->numbers[frame], !index->below[parent]);
+    index->is_written[parent] = true;
+    index->below[parent] += size + index->below[row];
+    index->rows_size += size;
+    if (index->rows_size + index->functions.size + index->libraries.size > room) return false;
+    ++*measured;
   }
+  index->rows_size += measure_row(index, index->root, 0, true);
   return true;
+}
+
+static void append_rows(Index *index, Buffer *out) {
+  char *rows = task_tick(index->task, index->root) ? buffer_reserve(out, index->rows_size) : NULL;
+  if (!rows) return;
+  index->below[index->root] = put_row(index, index->root, rows);
+  for (uint32_t row = 0; row < index->root; row++) {
+    if (!index->is_written[row]) continue;
+    uint32_t *next = &index->below[parent_of(index, row)];
+    uint32_t end = *next + put_row(index, row, rows + *next);
+    *next = end + index->below[row];
+    index->below[row] = end;
+  }
+  out->size += index->rows_size;
 }
 
 // Heaviest subtree first, and so parents before children. The caller frees them.
@@ -156,25 +168,28 @@ static uint32_t *rank_rows(const Index *index) {
 // Gives the weight of a row, whose children are gone, to its parent as missing.
 static void leave_out(Index *index, uint32_t row) {
   size_t sides = index->picture->side_count;
+  index->is_written[parent_of(index, row)] |= index->is_written[row];
   index->is_written[row] = false;
   for (size_t i = 0; i < index->column_count; i++)
     index->columns[sides + i % sides][parent_of(index, row)] += index->columns[i][row];
 }
 
-static void write_heaviest(Index *index, size_t room, size_t written) {
+static void keep_heaviest(Index *index, size_t room, size_t measured) {
   uint32_t *order = rank_rows(index);
-  for (size_t side = 0; side < index->picture->side_count; side++)
+  for (size_t side = 0; side < index->picture->side_count; side++) {
+    index->steps[index->column_count] = index->steps[side];
     index->columns[index->column_count++] = NEW(index->task, int64_t, (size_t)index->root + 1);
+  }
   size_t kept = index->root;
   while (order && task_ok(index->task)) {
-    for (size_t wanted = (written < kept ? written : kept) * 3 / 4; kept > wanted;)
+    for (size_t wanted = (measured < kept ? measured : kept) * 3 / 4; kept > wanted;)
       leave_out(index, order[--kept]);
-    if (link_rows(index) && write_rows(index, room, &written)) break;
+    if (measure_rows(index, room, &measured)) break;
   }
   memory_free(order);
 }
 
-static void append_index(const Index *index, Buffer *out) {
+static void append_index(Index *index, Buffer *out) {
   buffer_printf(out, "{\"digits\":\"%s\",\"columns\":%zu,\"sides\":[", DIGITS, index->column_count);
   for (size_t side = 0; side < index->picture->side_count; side++)
     buffer_printf(out, "%s{\"step\":%lld,\"whole\":%lld}", side ? "," : "",
@@ -185,35 +200,32 @@ static void append_index(const Index *index, Buffer *out) {
   buffer_append(out, TEXT("],\"functions\":[null,0"));
   buffer_append(out, buffer_text(&index->functions));
   buffer_append(out, TEXT("],\"rows\":\""));
-  buffer_append(out, buffer_text(&index->rows));
+  append_rows(index, out);
   buffer_append(out, TEXT("\"}"));
 }
 
 bool search_index_write(const Picture *picture, size_t room, Buffer *out) {
-  Task *task = picture->task;
+  Task *task = out->task;
   const Forest *forest = &picture->forest;
   Index index = {task,
                  picture,
                  (uint32_t)forest->count,
                  .is_written = NEW(task, bool, forest->count + 1),
-                 .first_child = NEW_UNSET(task, uint32_t, forest->count + 1),
-                 .next_sibling = NEW_UNSET(task, uint32_t, forest->count + 1),
+                 .heads = NEW_UNSET(task, uint32_t, forest->count + 1),
+                 .below = NEW_UNSET(task, uint32_t, forest->count + 1),
                  .numbers = NEW_UNSET(task, uint32_t, forest->frame_count),
-                 .rows = {.task = task},
                  .functions = {.task = task},
                  .libraries = {.task = task}};
-  size_t written = 0;
-  if (task_ok(task) && gather_weights(&index) && link_rows(&index) &&
-      !write_rows(&index, room, &written))
-    write_heaviest(&index, room / 2, written / 2);
+  size_t measured = 0;
+  if (task_ok(task) && gather_weights(&index) && !measure_rows(&index, room, &measured))
+    keep_heaviest(&index, room / 2, measured / 2);
   append_index(&index, out);
   for (size_t i = 0; i < index.column_count; i++) memory_free(index.columns[i]);
   memory_free(index.is_written);
-  memory_free(index.first_child);
-  memory_free(index.next_sibling);
+  memory_free(index.heads);
+  memory_free(index.below);
   memory_free(index.numbers);
   pool_free(&index.library_numbers);
-  buffer_free(&index.rows);
   buffer_free(&index.functions);
   buffer_free(&index.libraries);
   return task_ok(task);

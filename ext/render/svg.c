@@ -1,5 +1,6 @@
 // The page around the frames: heading, legend, notes, and the script with its data.
-#include "render/boxes.h"
+#include "base/parallel.h"
+#include "render/box_elements.h"
 #include "render/escape.h"
 #include "render/render.h"
 #include "render/search_index.h"
@@ -11,10 +12,10 @@ static const unsigned char SCRIPT[] = {
 #include "ext/render/viewer.js.inc"
     0};
 
-enum { DEFAULT_MAX_DEPTH = 500 };
+enum { DEFAULT_MAX_DEPTH = 500, LEAST_ROWS_FOR_A_THREAD = 20000 };
 // Bytes. An exact search comes before the finest frames. What is left of 5 MB is for the heading,
 // the script, and the longest names, which may go beyond the room that they are given.
-enum { SHARED_ROOM = 4750000, MOST_INDEX_ROOM = 4000000, MOST_BOXES_ROOM = 3000000 };
+enum { SHARED_ROOM = 4750000, MOST_INDEX_ROOM = 4000000, MOST_BOXES_ROOM = 2500000 };
 // In pixels.
 enum {
   DEFAULT_WIDTH = 1200,
@@ -30,7 +31,7 @@ enum {
 };
 
 typedef struct {
-  const Picture *picture;
+  Picture *picture;
   Boxes boxes;
   int64_t width;
   Buffer heading; // its elements
@@ -124,6 +125,7 @@ static void add_legend(Page *page) {
 
 // Leaves page->y on its last line, which is free for the result of a search.
 static void write_heading(Page *page) {
+  page->heading.size = 0;
   add_title(page);
   start_line(page);
   picture_append_summary(&page->words, page->picture);
@@ -154,7 +156,9 @@ static void write_script(const Page *page, int64_t origin, Buffer *out) {
   buffer_printf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", (const char *)SCRIPT);
 }
 
-static void write_page(Page *page, Buffer *out) {
+// False if the boxes did not fit. There are then fewer to draw, which may change the rest.
+static bool write_page(Page *page, Buffer *out) {
+  write_heading(page);
   Boxes *boxes = &page->boxes;
   bool is_empty = !boxes->boxes.count;
   long long top = page->y + 8, origin = top - (int64_t)boxes->top_row * ROW_HEIGHT;
@@ -170,7 +174,11 @@ static void write_page(Page *page, Buffer *out) {
                 "</title>\n<style>\n%s</style>\n"
                 "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<g class=\"frames\">\n",
                 (const char *)STYLE_SHEET);
-  boxes_draw(boxes, origin, out);
+  size_t fitting = boxes_draw(boxes, origin, out);
+  if (fitting < boxes->drawn_count) {
+    boxes_draw_only(boxes, fitting);
+    return false;
+  }
   buffer_printf(
       out, "</g>\n<g class=\"heading\">\n<rect width=\"%lld\" height=\"%lld\" fill=\"#fff\"/>\n",
       width, top - 1);
@@ -183,17 +191,29 @@ static void write_page(Page *page, Buffer *out) {
   else
     write_script(page, origin, out);
   buffer_append(out, TEXT("</svg>\n"));
+  return true;
 }
 
-static bool fill_page(Page *page, Picture *picture) {
-  double least_share = fmin(THINNEST_KEPT / DEFAULT_WIDTH, THINNEST_DRAWN / (double)page->width);
-  if (!picture_view(picture, least_share, DEFAULT_MAX_DEPTH) ||
-      !search_index_write(picture, MOST_INDEX_ROOM, &page->search_index))
-    return false;
+// The view and the search index do not depend on each other.
+static void prepare_part(Task *task, void *shared, unsigned part) {
+  Page *page = shared;
+  if (part == 0) {
+    double least_share = fmin(THINNEST_KEPT / DEFAULT_WIDTH, THINNEST_DRAWN / (double)page->width);
+    picture_view(page->picture, least_share, DEFAULT_MAX_DEPTH);
+  } else {
+    page->search_index.task = task;
+    search_index_write(page->picture, MOST_INDEX_ROOM, &page->search_index);
+  }
+}
+
+static bool prepare_page(Task *task, Page *page) {
+  if (parallel_parts(task, page->picture->forest.count, LEAST_ROWS_FOR_A_THREAD) > 1)
+    parallel_run(task, 2, prepare_part, page);
+  else
+    for (unsigned part = 0; part < 2; part++) prepare_part(task, page, part);
   size_t room = SHARED_ROOM - page->search_index.size;
   page->boxes.room = room < MOST_BOXES_ROOM ? room : MOST_BOXES_ROOM;
-  if (boxes_choose(&page->boxes)) write_heading(page);
-  return task_ok(picture->task);
+  return task_ok(task) && boxes_choose(&page->boxes);
 }
 
 bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
@@ -213,7 +233,9 @@ bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
                .heading = {.task = task},
                .words = {.task = task},
                .search_index = {.task = task}};
-  if (picture_start(task, scene, &picture) && fill_page(&page, &picture)) write_page(&page, out);
+  size_t start = out->size;
+  if (picture_start(task, scene, &picture) && prepare_page(task, &page))
+    while (!write_page(&page, out) && task_ok(task)) out->size = start;
   buffer_free(&page.search_index);
   buffer_free(&page.heading);
   buffer_free(&page.words);

@@ -3,10 +3,14 @@
   "use strict";
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
-  // As in boxes.h and boxes.c.
-  const COLUMN_WIDTH = 6.65, LABEL_PADDING = 4, LABEL_BASELINE = 12, THINNEST_DRAWN = 0.5;
+  // As in the C code that writes the frames.
+  const COLUMN_WIDTH = 6.65,
+    LABEL_PADDING = 4,
+    LABEL_BASELINE = 12,
+    THINNEST_DRAWN = 0.5;
+  const MARKS = ["", "pivot", "negative", "gone", "new"];
   const REST_COLOR = "#f1efeb";
-  const TEXT_FIELDS = ["name", "label", "library", "source", "total", "self", "color", "mark"];
+  const FUNCTION_TEXTS = ["name", "label", "library", "source"];
   const HINT = "Click a frame to zoom, Esc to reset, / to search";
 
   const [pageSource, indexSource] = svg.querySelectorAll("metadata");
@@ -18,7 +22,9 @@
   const boxes = readBoxes();
   const boxOfElement = new Map();
   let focus = boxes[0];
-  let topRow, bottomRow, addedAbove = 0;
+  let topRow,
+    bottomRow,
+    addedAbove = 0;
   let matches = null;
   let index = null;
 
@@ -35,11 +41,19 @@
 
   function readBoxes() {
     const all = [];
-    for (let at = 0; at < page.boxes.length; ) {
+    for (let at = 0; at < page.boxes.length;) {
       const parent = all[page.boxes[at++]];
       const box = { parent, row: page.boxes[at++], width: Math.max(1, page.boxes[at++]), x: 0 };
       box.childrenWidth = page.boxes[at++];
-      for (const field of TEXT_FIELDS) box[field] = page.texts[page.boxes[at++]];
+      const functionAt = page.boxes[at++] * FUNCTION_TEXTS.length;
+      FUNCTION_TEXTS.forEach(
+        (field, i) => (box[field] = page.texts[page.functions[functionAt + i]]),
+      );
+      box.total = page.texts[page.boxes[at++]];
+      box.self = page.texts[page.boxes[at++]];
+      const look = page.boxes[at++];
+      box.color = "#" + (look & 0xffffff).toString(16).padStart(6, "0");
+      box.mark = MARKS[look >> 24];
       box.filled = [0, 0]; // by its children below and above
       if (parent) {
         const half = Number(box.row < 0);
@@ -64,7 +78,8 @@
     if (columnsOf(label) <= columns) return label;
     const short = label.replace(/^(?:[\w./-]*\/(?=.))?(?:[\w.-]*::(?=[\w.-]*::))*/, "");
     if (columnsOf(short) <= columns) return columnsOf(short) < columns ? "…" + short : short;
-    let kept = "", used = 1;
+    let kept = "",
+      used = 1;
     for (const character of short) {
       used += columnsOf(character);
       if (used > columns) break;
@@ -74,7 +89,8 @@
   }
 
   function drawRectangle(row, left, width, fill) {
-    const x = page.margin + left, y = page.origin + row * page.rowHeight;
+    const x = page.margin + left,
+      y = page.origin + row * page.rowHeight;
     const group = add(frames, SVG, "g");
     const height = page.rowHeight - 1;
     add(group, SVG, "rect", { x, y, width: width >= 3 ? width - 1 : width, height, fill });
@@ -153,10 +169,12 @@
   // search_index.c describes the format.
   function readIndex() {
     const source = JSON.parse(indexSource.textContent);
-    const base = source.digits.length / 2, digits = new Uint8Array(128);
+    const base = source.digits.length / 2,
+      digits = new Uint8Array(128);
     for (let i = 0; i < 2 * base; i++) digits[source.digits.charCodeAt(i)] = i;
     const numbers = new Float64Array(source.rows.length);
-    let count = 0, number = 0;
+    let count = 0,
+      number = 0;
     for (let i = 0; i < source.rows.length; i++) {
       const digit = digits[source.rows.charCodeAt(i)];
       number = number * base + (digit % base);
@@ -167,20 +185,30 @@
 
   // For each side, the weight of the stacks that have a match, and of those that may have one.
   function weighMatches() {
-    const MISS = 0, UNSURE = 1, MATCH = 2, LEAF = 0, BARE_PARENT = 2;
+    const MISS = 0,
+      UNSURE = 1,
+      MATCH = 2,
+      LEAF = 0,
+      BARE_PARENT = 2;
     const { functions, libraries, numbers, columns, sides } = (index ??= readIndex());
     const verdicts = new Uint8Array(functions.length / 2);
     for (let i = 1; i < verdicts.length; i++) {
       const code = functions[2 * i + 1];
-      verdicts[i] = matches(functions[2 * i], libraries[code >> 1]) ? MATCH : code & 1 ? UNSURE : MISS;
+      verdicts[i] = matches(functions[2 * i], libraries[code >> 1])
+        ? MATCH
+        : code & 1
+          ? UNSURE
+          : MISS;
     }
     const sums = sides.map(() => [0, 0, 0]);
     const awaited = []; // the verdicts on the callers of rows that are yet to come
-    for (let at = 0, inherited = MISS; at < numbers.length; ) {
-      const row = numbers[at++], shape = (row % 6) >> 1;
+    for (let at = 0, inherited = MISS; at < numbers.length;) {
+      const row = numbers[at++],
+        shape = (row % 6) >> 1;
       const verdict = Math.max(inherited, verdicts[Math.floor(row / 6)]);
       for (let i = 0; shape !== BARE_PARENT && i < columns; i++)
-        sums[i % sides.length][i < sides.length ? verdict : Math.max(verdict, UNSURE)] += numbers[at++];
+        sums[i % sides.length][i < sides.length ? verdict : Math.max(verdict, UNSURE)] +=
+          numbers[at++];
       if (row % 2 === 0) awaited.push(inherited);
       inherited = shape === LEAF ? awaited.pop() : verdict;
     }
@@ -192,7 +220,8 @@
 
   function describeShare([least, most]) {
     const percent = (value, round) => (round(value * 100) / 100).toFixed(2) + "%";
-    if (least < most) return `between ${percent(least, Math.floor)} and ${percent(most, Math.ceil)}`;
+    if (least < most)
+      return `between ${percent(least, Math.floor)} and ${percent(most, Math.ceil)}`;
     if (least > 0 && least < 0.005) return "under 0.01%";
     return percent(least < 100 ? Math.min(least, 99.99) : least, Math.round);
   }
@@ -215,8 +244,11 @@
   }
 
   function search() {
-    const pattern = input.value && compile(input.value, anyCase.getAttribute("aria-pressed") === "true");
-    matches = pattern ? (name, library) => pattern.test(name) || (!!library && pattern.test(library)) : null;
+    const pattern =
+      input.value && compile(input.value, anyCase.getAttribute("aria-pressed") === "true");
+    matches = pattern
+      ? (name, library) => pattern.test(name) || (!!library && pattern.test(library))
+      : null;
     highlight();
     status.setAttribute("class", matches ? "status result" : "status hint");
     status.textContent = HINT;
@@ -242,7 +274,8 @@
     if (!box) return;
     hover.replaceChildren();
     add(hover, HTML, "div", { class: "name" }, fit(box.label, 600));
-    for (const place of [box.library, box.source]) add(hover, HTML, "div", { class: "place" }, place);
+    for (const place of [box.library, box.source])
+      add(hover, HTML, "div", { class: "place" }, place);
     add(hover, HTML, "div", {}, `total  ${box.total}\nself   ${box.self}`);
     const { x, y } = pagePoint(event.clientX, event.clientY);
     const bottom = Math.min(svg.viewBox.baseVal.height, pagePoint(0, window.innerHeight).y);
@@ -254,24 +287,36 @@
   // ---- Controls
 
   function ownsWindow() {
-    return svg === document.documentElement || (svg.parentNode === document.body && svg.matches(":only-child"));
+    return (
+      svg === document.documentElement ||
+      (svg.parentNode === document.body && svg.matches(":only-child"))
+    );
   }
 
   // Keeps the heading in sight on a tall picture.
   function followScroll() {
     const lowest = svg.viewBox.baseVal.height - 2 * page.statusY;
     if (!svg.getScreenCTM()?.d) return;
-    heading.setAttribute("transform", `translate(0 ${Math.max(0, Math.min(pagePoint(0, 0).y, lowest))})`);
+    heading.setAttribute(
+      "transform",
+      `translate(0 ${Math.max(0, Math.min(pagePoint(0, 0).y, lowest))})`,
+    );
   }
 
   function handleKey(event) {
-    const isTypingElsewhere = event.target !== input && event.target.matches?.("input, textarea, [contenteditable]");
-    if (isTypingElsewhere || !(ownsWindow() || svg.matches(":hover") || event.target === input)) return;
+    const isTypingElsewhere =
+      event.target !== input && event.target.matches?.("input, textarea, [contenteditable]");
+    if (isTypingElsewhere || !(ownsWindow() || svg.matches(":hover") || event.target === input))
+      return;
     if (event.key === "Escape") {
       if (input.value) input.value = "";
       else zoom(boxes[0]);
       search();
-    } else if (event.key === "f" ? event.ctrlKey || event.metaKey : event.key === "/" && event.target !== input) {
+    } else if (
+      event.key === "f"
+        ? event.ctrlKey || event.metaKey
+        : event.key === "/" && event.target !== input
+    ) {
       event.preventDefault();
       input.focus();
       input.select();
@@ -279,7 +324,12 @@
   }
 
   const barWidth = Math.min(pixels, 420);
-  const barPlace = { x: page.margin + pixels - barWidth, y: page.controlsY, width: barWidth, height: 26 };
+  const barPlace = {
+    x: page.margin + pixels - barWidth,
+    y: page.controlsY,
+    width: barWidth,
+    height: 26,
+  };
   const bar = add(add(heading, SVG, "foreignObject", barPlace), HTML, "div", { class: "controls" });
   const reset = add(bar, HTML, "button", { class: "reset" }, "Reset zoom");
   const input = add(bar, HTML, "input", {
@@ -288,9 +338,25 @@
     "aria-label": "Search names and libraries",
     spellcheck: "false",
   });
-  const anyCase = add(bar, HTML, "button", { class: "case", title: "Ignore case", "aria-pressed": "false" }, "a=A");
-  const status = add(heading, SVG, "text", { class: "status hint", x: page.margin, y: page.statusY }, HINT);
-  const overlay = add(svg, SVG, "foreignObject", { class: "overlay", width: "100%", height: "100%" });
+  const anyCase = add(
+    bar,
+    HTML,
+    "button",
+    { class: "case", title: "Ignore case", "aria-pressed": "false" },
+    "a=A",
+  );
+  const status = add(
+    heading,
+    SVG,
+    "text",
+    { class: "status hint", x: page.margin, y: page.statusY },
+    HINT,
+  );
+  const overlay = add(svg, SVG, "foreignObject", {
+    class: "overlay",
+    width: "100%",
+    height: "100%",
+  });
   const hover = add(overlay, HTML, "div", { class: "hover" });
 
   // The picture's title would otherwise pop up over every frame.
@@ -318,7 +384,9 @@
   // A tall picture that has a window to itself opens at its roots.
   window.addEventListener("load", () => {
     if (!ownsWindow() || !svg.getScreenCTM()) return;
-    const roots = new DOMPoint(0, page.origin + page.rowHeight).matrixTransform(svg.getScreenCTM()).y;
+    const roots = new DOMPoint(0, page.origin + page.rowHeight).matrixTransform(
+      svg.getScreenCTM(),
+    ).y;
     if (roots > window.innerHeight) window.scrollBy(0, roots - window.innerHeight / 2);
   });
 })(document.currentScript.closest("svg"));

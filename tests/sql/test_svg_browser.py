@@ -172,14 +172,15 @@ def test_the_matched_share_counts_what_is_not_drawn(db, browser, show, options, 
 
 
 def test_a_profile_too_large_to_search_gives_bounds(db, browser, show):
-    thin = b"".join(b"thin;%s%d 1\n" % (b"x" * 200, i) for i in range(30000))
+    thin = b"".join(b"thin;g%d;%s%d 1\n" % (i // 2, b"x" * 200, i) for i in range(30000))
     source = b"main;hot 30000\n" + thin
     show(svg(db, source))
-    status = search(browser, "7$|hot")
+    status = search(browser, "^x+\\d*7$|hot")
     bounds = re.fullmatch(
         r"Matched between (.*)% and (.*)% .*too large to search exactly.*", status
     )
-    assert 50 < float(bounds[1]) < matching_share(source, "7$|hot") < float(bounds[2]) < 100
+    assert 50 < float(bounds[1]) < matching_share(source, "^x+\\d*7$|hot") < float(bounds[2]) < 100
+    assert search(browser, ".") == "Matched 100.00% of the profile"
     assert search(browser, "^thin$") == "Matched 50.00% of the profile"
 
 
