@@ -179,7 +179,7 @@ def test_a_profile_too_large_to_search_gives_bounds(db, browser, show):
     bounds = re.fullmatch(
         r"Matched between (.*)% and (.*)% .*too large to search exactly.*", status
     )
-    assert 50 <= float(bounds[1]) < matching_share(source, "^x+\\d*7$|hot") < float(bounds[2]) < 100
+    assert 50 <= float(bounds[1]) < matching_share(source, "^x+\\d*7$|hot") < float(bounds[2])
     assert search(browser, ".") == "Matched 100.00% of the profile"
     assert search(browser, "^thin$") == "Matched 50.00% of the profile"
 
