@@ -72,6 +72,7 @@ static void draw_rest(const Boxes *boxes, const Box *box, int64_t origin, Buffer
 size_t boxes_draw(const Boxes *boxes, int64_t y, Buffer *out) {
   size_t end = out->size + boxes->drawing_room;
   for (size_t i = 0; i < boxes->drawn_count && task_tick(out->task, 16); i++) {
+    if (!box_is_in_reach(boxes, &boxes->boxes.items[i])) continue;
     if (i || !boxes_hide_root(boxes)) draw_box(boxes, &boxes->boxes.items[i], y, out);
     draw_rest(boxes, &boxes->boxes.items[i], y, out);
     // A few less, as boxes that lose their children gain a pale one.

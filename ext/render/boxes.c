@@ -1,8 +1,12 @@
 #include "render/boxes.h"
 
+#include <stdlib.h>
+
 #include "render/escape.h"
 
 enum { MOST_DATA_PERCENT = 40 }; // of the room
+// Towers thinner than a few pixels may go only this many rows beyond the rest.
+enum { LEAST_ROW_LIMIT = 40, SPARE_ROWS = 8, TOWER_PIXELS = 4 };
 #define WIDTH_STEPS 1e9
 
 static const Function EVERYTHING = {.name = {"all", 3}, .line = NO_NUMBER};
@@ -180,6 +184,7 @@ static bool add_box(Boxes *boxes, Box box) {
 }
 
 void boxes_append_data(const Boxes *boxes, Buffer *out) {
+  buffer_printf(out, "\"rowLimit\":%d,", boxes->row_limit);
   buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"step\":%d,\"texts\":[\"\"",
                 boxes->drawn_count, boxes_hide_root(boxes), boxes->is_icicle ? 1 : -1);
   buffer_append(out, buffer_text(&boxes->texts_json));
@@ -248,27 +253,54 @@ static void reach_row(Boxes *boxes, int32_t row) {
   if (row > boxes->bottom_row) boxes->bottom_row = row;
 }
 
+// One rare, deep stack would otherwise make a picture that is mostly blank.
+static int32_t choose_row_limit(const Boxes *boxes) {
+  const Scene *scene = boxes->picture->scene;
+  if (scene->has_min_pct || scene->has_max_depth) return INT32_MAX;
+  int32_t limit = LEAST_ROW_LIMIT;
+  const Box *items = boxes->boxes.items;
+  for (size_t i = 0; i < boxes->boxes.count && items[i].width * boxes->pixels >= TOWER_PIXELS; i++)
+    if (abs(items[i].row) + SPARE_ROWS > limit) limit = abs(items[i].row) + SPARE_ROWS;
+  return limit;
+}
+
 void boxes_draw_only(Boxes *boxes, size_t count) {
   boxes->drawn_count = count;
-  boxes->left_out = boxes->node_count - (count ? count - 1 : 0);
+  boxes->left_out = boxes->node_count;
   boxes->top_row = boxes->bottom_row = 0;
   boxes->codes_drawn = 0;
   boxes->has_negative = false;
   Box *items = boxes->boxes.items;
   for (size_t i = 0; i < count; i++) {
     items[i].drawn_width = 0;
-    if (items[i].node == NONE) continue;
-    bool is_caller = boxes_hide_root(boxes) && boxes->picture->view.depth[items[i].node] < 0;
-    if (!is_caller) items[items[i].parent].drawn_width += items[i].width;
+    if (items[i].node == NONE || !box_is_in_reach(boxes, &items[i])) continue;
+    boxes->left_out--;
+    // A pivot's own width is shared out among its callees; its callers only repeat it.
+    bool repeats = boxes_hide_root(boxes) && boxes->picture->view.depth[items[i].node] == -2;
+    if (!repeats) items[items[i].parent].drawn_width += items[i].width;
     if (items[i].mark == MARK_NEGATIVE)
       boxes->has_negative = true;
     else
       boxes->codes_drawn |= 1U << boxes->functions.items[items[i].function].code;
   }
   for (size_t i = 0; i < count; i++) {
+    if (!box_is_in_reach(boxes, &items[i])) continue;
     reach_row(boxes, items[i].row);
     if (box_rest_pixels(boxes, &items[i]) > 0) reach_row(boxes, box_rest_row(boxes, &items[i]));
   }
+}
+
+static void draw_down_to(Boxes *boxes, double pixels) {
+  const Box *items = boxes->boxes.items;
+  size_t count = 0;
+  while (count < boxes->boxes.count && items[count].width * boxes->pixels >= pixels) count++;
+  boxes_draw_only(boxes, count);
+}
+
+static bool hides_much(const Boxes *boxes) {
+  for (size_t i = 0; i < boxes->drawn_count; i++)
+    if (box_rest_pixels(boxes, &boxes->boxes.items[i]) > boxes->pixels / 3) return true;
+  return false;
 }
 
 bool boxes_choose(Boxes *boxes) {
@@ -280,11 +312,10 @@ bool boxes_choose(Boxes *boxes) {
   boxes->function_of_frame = memory_nones(task, picture->forest.frame_count);
   boxes->node_count = picture->view.pruned + picture->view.count - keep_widest(boxes);
   if (!task_ok(task)) return false;
+  boxes->row_limit = choose_row_limit(boxes);
   boxes->drawing_room = boxes->room - data_size(boxes);
-  double thinnest = picture->scene->has_min_pct ? 0 : THINNEST_DRAWN / boxes->pixels;
-  size_t count = 0;
-  while (count < boxes->boxes.count && boxes->boxes.items[count].width >= thinnest) count++;
-  boxes_draw_only(boxes, count);
+  draw_down_to(boxes, picture->scene->has_min_pct ? 0 : THINNEST_DRAWN);
+  if (!picture->scene->has_min_pct && hides_much(boxes)) draw_down_to(boxes, THINNEST_IF_FLAT);
   return true;
 }
 

@@ -8,7 +8,8 @@
 enum { MARGIN = 12, ROW_HEIGHT = 18 };
 #define COLUMN_WIDTH 6.65 // of viewer.css's fixed-width font
 #define THINNEST_DRAWN 0.5
-#define THINNEST_KEPT 0.04 // for zooming, at the default width
+#define THINNEST_IF_FLAT 0.1 // where much would otherwise be left out
+#define THINNEST_KEPT 0.04   // for zooming, at the default width
 
 typedef enum { MARK_NONE, MARK_PIVOT, MARK_NEGATIVE, MARK_GONE, MARK_NEW } Mark;
 
@@ -44,6 +45,7 @@ typedef struct {
   size_t drawing_room;
 
   size_t drawn_count; // the first boxes are drawn without the script
+  int32_t row_limit;  // but for those further than this from row 0
   int32_t top_row, bottom_row;
   unsigned codes_drawn; // a bit for each Code
   bool has_negative;
@@ -70,7 +72,11 @@ static inline bool boxes_hide_root(const Boxes *boxes) {
   return boxes->picture->scene->query->view.kind == VIEW_PIVOT;
 }
 
-// The width of what a box calls and is not drawn, or 0 if that is too little to show.
+static inline bool box_is_in_reach(const Boxes *boxes, const Box *box) {
+  return box->row <= boxes->row_limit && -box->row <= boxes->row_limit;
+}
+
+// The width of a box's children that are not drawn, or 0 if that is too little to show.
 static inline double box_rest_pixels(const Boxes *boxes, const Box *box) {
   double pixels = (box->children_width - box->drawn_width) * boxes->pixels;
   return pixels >= 3 ? pixels : 0;
@@ -78,5 +84,6 @@ static inline double box_rest_pixels(const Boxes *boxes, const Box *box) {
 
 static inline int32_t box_rest_row(const Boxes *boxes, const Box *box) {
   if (box->node == NONE && boxes_hide_root(boxes)) return 0;
-  return box->row + (boxes->is_icicle ? 1 : -1);
+  int32_t step = boxes->is_icicle ? 1 : -1;
+  return box->row + (box->row * step < 0 ? -step : step);
 }

@@ -26,7 +26,7 @@ static const Family CODE_FAMILIES[CODE_KINDS] = {[CODE_PROGRAM] = {12, 36, 92, 7
                                                  [CODE_UNKNOWN] = {40, 1, 6, 80}};
 static const Family PALETTE_FAMILIES[] = {[PALETTE_LIBRARY] = {0, 360, 60, 75},
                                           [PALETTE_WARM] = {4, 46, 92, 69},
-                                          [PALETTE_COOL] = {150, 80, 56, 71},
+                                          [PALETTE_COOL] = {150, 68, 56, 72},
                                           [PALETTE_GRAY] = {0, 1, 0, 79}};
 
 static bool contains_any(Text text, const char *const *parts) {

@@ -16,6 +16,7 @@ static void follow_stacks(Picture *picture, const Filtered *filtered, const bool
     owner[row] = is_held ? filtered->kept[row] : NONE;
     picture->caller[row] =
         parent == NONE || (is_pivot && cuts_callers) ? NONE : filtered->kept[parent];
+    if (picture->caller[row] == NONE) picture->is_outermost[forest->frame[row]] = true;
   }
   for (size_t row = 0; row < forest->count; row++)
     if (!filtered->counts[row]) owner[row] = NONE;
@@ -31,6 +32,7 @@ static bool find_stacks(Picture *picture) {
                      : NULL;
   picture->owner = NEW_UNSET(task, uint32_t, forest->count);
   picture->caller = NEW_UNSET(task, uint32_t, forest->count);
+  picture->is_outermost = NEW(task, bool, forest->frame_count);
   Filtered filtered = {0};
   if (task_tick(task, forest->count) && filter_forest(task, forest, &query->filters, &filtered))
     follow_stacks(picture, &filtered, pivots);
@@ -105,6 +107,7 @@ bool picture_view(Picture *picture, double least_share, int64_t max_depth) {
 void picture_free(Picture *picture) {
   memory_free(picture->owner);
   memory_free(picture->caller);
+  memory_free(picture->is_outermost);
   view_free(&picture->view);
 }
 
@@ -134,11 +137,13 @@ NodeValues picture_values(const Picture *picture, uint32_t node, size_t side) {
 double picture_children_width(const Picture *picture, uint32_t node) {
   const Scene *scene = picture->scene;
   const View *view = &picture->view;
-  // The view does not tell how much of a node's width is its own where that has no further caller,
-  // or where stacks that merge may cancel.
+  // The view does not tell how much of a node's width has no further caller, nor how much is its
+  // own where stacks that merge may cancel.
+  if (view->depth[node] < 0)
+    return picture->is_outermost[view->frame[node]] ? 0 : amount_as_real(view->width, node);
   bool merges = scene->query->view.kind != VIEW_TOP_DOWN || scene->query->filters.hide_frame.count;
   bool has_negative = !scene->diff && scene->sides->total != scene->sides->magnitude;
-  if (view->depth[node] < 0 || (merges && has_negative)) return 0;
+  if (merges && has_negative) return 0;
   return amount_as_real(view->width, node) - fabs(amount_as_real(view->columns[0].self, node));
 }
 

@@ -27,6 +27,7 @@ typedef struct {
   // The stacks that the view holds, before any pruning. By row of the forest: the row that gets its
   // value, and the frame before it on its stack. Either may be NONE.
   uint32_t *owner, *caller;
+  bool *is_outermost;        // by frame: whether a stack starts with it
   int64_t total[SIDE_COUNT]; // of those stacks
   double width, unfiltered_width;
   View view;

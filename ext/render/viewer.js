@@ -114,7 +114,7 @@
     const scale = pixels / box.scope.width;
     const width = (box.childrenWidth - box.drawnWidth) * scale;
     if (width < 3) return;
-    const row = isHidden(box) ? 0 : box.row + page.step;
+    const row = isHidden(box) ? 0 : box.row + (box.row * page.step < 0 ? -page.step : page.step);
     const left = (box.x + box.drawnWidth - box.scope.x) * scale;
     drawRectangle(row, left, width, REST_COLOR).group.classList.add("rest");
   }
@@ -153,8 +153,9 @@
       const scale = pixels / box.scope.width;
       const isTooThin = !focus.parent || box.width * scale < THINNEST_DRAWN;
       if (position >= page.drawnCount && isTooThin) return false;
+      if (!focus.parent && Math.abs(box.row) > page.rowLimit) return false;
       if (!isHidden(box)) drawBox(box, (box.x - box.scope.x) * scale, box.width * scale, false);
-      if (box.parent && box.row * page.step >= 0) box.parent.drawnWidth += box.width;
+      if (box.parent && box.row !== -page.step) box.parent.drawnWidth += box.width;
       return true;
     });
     drawn.forEach(drawRest);
@@ -299,7 +300,7 @@
     if (!svg.getScreenCTM()?.d) return;
     heading.setAttribute(
       "transform",
-      `translate(0 ${Math.max(0, Math.min(pagePoint(0, 0).y, lowest))})`,
+      `translate(0 ${Math.max(0, Math.min(pagePoint(0, 0).y - 1, lowest))})`,
     );
   }
 

@@ -189,6 +189,24 @@ def test_a_pale_box_stands_for_what_is_left_out(db):
     assert "10,000 frames too thin or deep to draw" in heading(picture)
 
 
+def test_thin_callers_get_a_pale_box_too(db):
+    source = b"".join(b"f%d;caller;leaf 1\n" % i for i in range(20000))
+    for options in ({"view": "bottom_up"}, {"view": "pivot", "pattern": "leaf"}):
+        drawn = by_name(svg(db, source, **options))
+        assert (drawn[None].width, drawn[None].y) == (1175, drawn["caller"].y + ROW)
+
+
+def test_a_thin_tower_does_not_set_the_height(db):
+    source = b"wide 999\n" + b"deep;" * 299 + b"end 1\n"
+    assert len(frames(svg(db, source))) == 2 + 40
+    assert "260 frames too thin or deep to draw" in heading(svg(db, source))
+    assert "end" in by_name(svg(db, source, max_depth=0))
+
+
+def test_a_flat_profile_is_drawn_finer(db):
+    assert len(frames(svg(db, b"".join(b"f%d 1\n" % i for i in range(3000))))) == 3001
+
+
 def test_negative_weights_stay_visible(db):
     picture = svg(db, b"a;up 10\na;down -10\n", width=1024)
     drawn = by_name(picture)

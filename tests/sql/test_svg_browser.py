@@ -101,6 +101,7 @@ def test_each_half_of_a_pivot_zooms_by_itself(db, browser, show):
 )
 def test_the_script_draws_what_the_file_holds(db, browser, show, options):
     names = "a/b/long.name.of.function;図図図図図図図図図図図図;aaa::bbb::ccc::ddd<x::y> 9000\n"
+    names += "f1;" * 80 + "f3 200\n"
     picture = svg(db, random_stacks(2, 300, 8) + names.encode(), **options)
     show(picture)
 
