@@ -9,7 +9,7 @@ static bool may_be_equal(uint64_t a, uint64_t b) { return !a || !b || a == b; }
 
 // Mappings that perf made up know less of a file than the kernel's do, and are of the same library.
 static uint32_t join_or_add(Libraries *libraries, LibraryKey key, uint32_t namesake) {
-  Library *latest = namesake == NONE ? NULL : &libraries->list.items[namesake];
+  Library *all = libraries->list.items, *latest = all && namesake != NONE ? all + namesake : NULL;
   if (latest && may_be_equal(key.inode, latest->key.inode) &&
       may_be_equal(key.generation, latest->key.generation)) {
     if (key.inode) latest->key.inode = key.inode;
