@@ -9,15 +9,17 @@ static bool may_be_equal(uint64_t a, uint64_t b) { return !a || !b || a == b; }
 
 // Mappings that perf made up know less of a file than the kernel's do, and are of the same library.
 static uint32_t join_or_add(Libraries *libraries, LibraryKey key, uint32_t namesake) {
-  Library *all = libraries->list.items, *latest = all && namesake != NONE ? all + namesake : NULL;
-  if (latest && may_be_equal(key.inode, latest->key.inode) &&
-      may_be_equal(key.generation, latest->key.generation)) {
-    if (key.inode) latest->key.inode = key.inode;
-    if (key.generation) latest->key.generation = key.generation;
-    return namesake;
+  if (namesake != NONE) {
+    Library *latest = &libraries->list.items[namesake];
+    if (may_be_equal(key.inode, latest->key.inode) &&
+        may_be_equal(key.generation, latest->key.generation)) {
+      if (key.inode) latest->key.inode = key.inode;
+      if (key.generation) latest->key.generation = key.generation;
+      return namesake;
+    }
+    latest->has_namesake = true;
   }
-  if (latest) latest->has_namesake = true;
-  Library library = {.key = key, .has_namesake = latest, .mapping = NONE};
+  Library library = {.key = key, .has_namesake = namesake != NONE, .mapping = NONE};
   return VECTOR_PUSH(libraries->builder->task, &libraries->list, library)
              ? (uint32_t)libraries->list.count - 1
              : NONE;
