@@ -1,28 +1,12 @@
-#include "analysis/view_amounts.h"
 #include "analysis/view_merge.h"
 
-// Where no rows can merge, the branches are the rows that have something to show.
-static void copy_rows(Task *task, const SkeletonSource *source, Skeleton *skeleton) {
-  const Forest *forest = source->forest;
-  const uint32_t *parent = forest->parent;
-  const bool *counts = source->filtered->counts;
-  bool *needed = NEW(task, bool, forest->count);
-  if (!needed) return;
-  size_t total = 0;
-  for (size_t row = forest->count; row-- > 0;) {
-    bool is_needed = needed[row] | (counts[row] & !amount_is_zero(source->presence, row));
-    needed[row] = is_needed;
-    total += is_needed;
-    if (parent[row] != NONE) needed[parent[row]] |= is_needed;
-  }
-  uint32_t *branch = skeleton->downward;
-  if (trie_reserve(task, &skeleton->branches, total))
-    for (size_t row = 0; row < forest->count; row++)
-      if (needed[row])
-        branch[row] =
-            trie_append(task, &skeleton->branches, parent[row] == NONE ? NONE : branch[parent[row]],
-                        forest->frame[row]);
-  memory_free(needed);
+// Where no rows can merge, they are the branches.
+static void borrow_rows(const Forest *forest, Skeleton *skeleton) {
+  skeleton->is_borrowed = true;
+  skeleton->branches = (Trie){.count = forest->count,
+                              .parent = (uint32_t *)forest->parent,
+                              .key = (uint32_t *)forest->frame};
+  for (uint32_t row = 0; row < forest->count; row++) skeleton->downward[row] = row;
 }
 
 // Rows that show nothing make branches too, since the order of creation breaks ties.
@@ -48,7 +32,7 @@ bool skeleton_merge_downward(Task *task, const SkeletonSource *source, Skeleton 
   uint32_t *branch = skeleton->downward = memory_nones(task, count);
   if (!branch) return false;
   if (source->forest->is_merged && !source->hides_frames && !source->pivots)
-    copy_rows(task, source, skeleton);
+    borrow_rows(source->forest, skeleton);
   else
     merge_rows(task, source, skeleton);
   const bool *counts = source->filtered->counts;
@@ -58,7 +42,7 @@ bool skeleton_merge_downward(Task *task, const SkeletonSource *source, Skeleton 
 }
 
 void skeleton_free(Skeleton *skeleton) {
-  trie_free(&skeleton->branches);
+  if (!skeleton->is_borrowed) trie_free(&skeleton->branches);
   VECTOR_FREE(&skeleton->upward_lengths);
   memory_free(skeleton->caller);
   memory_free(skeleton->downward);

@@ -9,6 +9,7 @@
 // the row of its first node: so there are few branches even where the nodes are too many to make.
 typedef struct {
   Trie branches;
+  bool is_borrowed; // the branches are the forest's own columns, and are only read
   size_t downward_count;
   Indices upward_lengths;
   uint32_t *caller; // by row: its nearest kept ancestor. NULL without an upward half
