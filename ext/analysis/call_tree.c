@@ -71,6 +71,7 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
   if (!tree) return NULL;
   tree->node_of_callsite = NEW_UNSET(task, uint32_t, profile->callsites.count);
   Merger merger = {.run_of_frame = NEW(task, KeyRun, profile->frames.count)};
+  trie_reserve(task, &tree->nodes, profile->callsites.count); // spares copying it as it grows
   if (namer_start(&merger.namer, task, profile, shape, &tree->functions, &tree->names) &&
       merge_callsites(task, profile, &merger, tree) && shape && shape->recursion)
     collapse(task, tree, profile->callsites.count, shape->recursion);

@@ -47,7 +47,7 @@ bool memory_resize(Task *task, void *pointer, size_t count, size_t item_size) {
 
 bool vector_grow(Task *task, void *items, size_t *capacity, size_t needed, size_t item_size) {
   if (needed >= NONE / 2) return task_out_of_memory(task);
-  size_t grown = *capacity + *capacity / 2 + 8;
+  size_t grown = *capacity * 2 + 8;
   if (grown < needed) grown = needed;
   if (!memory_resize(task, items, grown, item_size)) return false;
   *capacity = grown;

@@ -1,20 +1,22 @@
 // Lines of folded stacks, `root;child;leaf 12`, for the formats that hold them.
 #pragma once
 
-#include "base/buffer.h"
 #include "base/input.h"
+#include "formats/folded_lines.h"
 #include "model/builder.h"
-
-// The name less a trailing `+0x1f`.
-Text name_without_offset(Text name);
 
 // Fails for text whose lines end in CR alone, which would otherwise be misread as one line.
 bool require_line_feeds(Input *input);
 
+enum { FOLDED_LANES = 4 };
+
+// A splitter, and what its names and its previous stack are in the builder.
 typedef struct {
-  size_t end; // of the frame's name in the stack's text
-  uint32_t callsite;
-} FoldedLevel;
+  Splitter splitter;
+  size_t names_taken;
+  Indices frame_by_name, callsites;
+  char apart[64]; // from the next lane, which another thread writes
+} FoldedLane;
 
 typedef struct {
   Builder *builder;
@@ -22,13 +24,7 @@ typedef struct {
   uint32_t metric; // the only one of its series
   uint32_t root;   // the callsite that stacks hang from, or NONE
   int64_t stack_count;
-
-  Indices frame_by_name;
-  // Files are mostly sorted, so a stack shares most of its frames with the one before.
-  Buffer previous;
-  VECTOR(FoldedLevel) levels;
-  VECTOR(Text) names; // of the frames that are not shared
-  Indices name_ids;
+  FoldedLane lanes[FOLDED_LANES];
 } FoldedStacks;
 
 // Adds a series with this one metric to the builder. Call folded_stacks_free whatever happens.

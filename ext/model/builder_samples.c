@@ -9,6 +9,7 @@ uint32_t builder_series(Builder *builder, unsigned flags) {
   bool timed = flags & SERIES_TIMED;
   Series series = {.first_metric = (uint32_t)profile->metrics.count,
                    .is_timed = timed && !builder->summary,
+                   .is_summed = builder->summary,
                    .is_heap = flags & SERIES_HEAP};
   if (!task_ok(builder->task) ||
       !VECTOR_PUSH(builder->task, &builder->summed, (SummedSeries){.had_times = timed}) ||

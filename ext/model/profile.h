@@ -53,6 +53,7 @@ typedef struct {
 typedef struct {
   uint32_t first_metric, metric_count;
   bool is_timed;
+  bool is_summed; // no two rows have the same callsite, thread and labels
   // Rows are allocations and frees, and the metrics are among the four heap metrics. A time
   // window then excludes its start and includes its end.
   bool is_heap;

@@ -1,11 +1,12 @@
 import gzip
 import json
+import os
 import random
 import sqlite3
 from collections import Counter
 
 import pytest
-from support import import_profile, metrics, problems, rows, scalar, stacks
+from support import connect, import_profile, metrics, problems, rows, scalar, stacks
 
 CLEAN = "main;a 1\nmain;b 2\n"
 CLEAN_STACKS = {("main", "a"): 1, ("main", "b"): 2}
@@ -157,3 +158,25 @@ def test_round_trip(db, seed):
     assert order == sorted(expected)
     assert stacks(db, written.encode(), strict=True) == expected
     assert folded(db, written.encode()) == written
+
+
+def test_a_large_file_reads_the_same_on_one_core_and_on_all(db):
+    rng = random.Random(1)
+    names = [f"module::function_{n}" for n in range(40)]
+    lines = sorted(";".join(rng.choices(names, k=rng.randint(1, 9))) for _ in range(30_000))
+    expected = Counter(tuple(line.split(";")) for line in lines)
+    lines = [f"{line} 1" for line in lines]
+    lines.insert(20_000, "stray")
+    text = "\r\n".join(lines).encode()
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        alone = connect()
+    finally:
+        os.sched_setaffinity(0, cores)
+    query = "SELECT flamegraph_read(?)"
+    assert scalar(alone, query, text) == scalar(db, query, text)
+    alone.close()
+    import_profile(db, text)
+    assert stacks(db, "p") == expected
+    assert problems(db) == [(20_001, "no weight at the end of the line: 'stray'")]

@@ -310,7 +310,11 @@ bool raw_profile_parse(Input *input, Builder *builder, RawProfile *raw) {
   Task *task = builder->task;
   Parser parser = {.task = task, .builder = builder, .raw = raw};
   parser.stack = parser.last_stack = parser.labels = (Buffer){.task = task};
-  bool going = VECTOR_PUSH(task, &raw->locations, (RawLocation){.is_defined = true});
+  // A guess that spares copying the tree as it grows. What goes unused is never touched.
+  uint64_t likely_nodes = input->size / 8;
+  trie_reserve(task, &raw->stacks, likely_nodes < 1 << 22 ? (size_t)likely_nodes : 1 << 22);
+  bool going =
+      task_ok(task) && VECTOR_PUSH(task, &raw->locations, (RawLocation){.is_defined = true});
   while (going) {
     ProtoField field;
     parser.offset = input->offset;

@@ -26,12 +26,14 @@ static void sum_series(Task *task, const Profile *profile, uint32_t index, const
   if (!series->metric_count) return;
   const Metric *metrics = &profile->metrics.items[series->first_metric];
   IntMap seen = {0};
-  if (!series->is_timed) int_map_reserve(task, &seen, series->count + 1);
+  if (!series->is_timed && !series->is_summed) int_map_reserve(task, &seen, series->count + 1);
   for (size_t i = 0; i < series->count && task_tick(task, series->metric_count); i++) {
     SummedRow row = {series->callsite[i], origins[series->origin[i]], index,
                      (uint32_t)summed->values.count};
     uint32_t first =
-        int_map_intern(task, &seen, int_map_pair(row.callsite, row.origin), row.first_value);
+        series->is_summed
+            ? row.first_value
+            : int_map_intern(task, &seen, int_map_pair(row.callsite, row.origin), row.first_value);
     if (first == NONE) break;
     if (first == row.first_value && !add_row(task, summed, row, series->metric_count)) break;
     for (uint32_t m = 0; m < series->metric_count; m++)
