@@ -1,0 +1,21 @@
+"""Flame graphs that you can query: the sqlite-flamegraph extension, for sqlite3 and apsw."""
+
+from importlib.metadata import version
+
+from ._connection import LoadError, connect, load, loadable_path
+from ._pictures import Picture, show, show_diff
+from ._progress import progress_bar
+from ._queries import import_profile
+
+__version__ = version("sqlite-flamegraph")
+__all__ = [
+    "LoadError",
+    "Picture",
+    "connect",
+    "import_profile",
+    "load",
+    "loadable_path",
+    "progress_bar",
+    "show",
+    "show_diff",
+]

@@ -1,0 +1,105 @@
+"""Loads the library into a connection."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._interrupts import InterruptibleConnection, is_shared_by_threads, new_signal_check
+from ._progress import PROGRESS_FUNCTION, report_progress
+
+if TYPE_CHECKING:
+    import apsw
+
+    Connection = sqlite3.Connection | apsw.Connection
+
+_FOLDER = Path(__file__).resolve().parent
+_STOP_FUNCTION = "flamegraph_should_stop"
+_STEPS_BETWEEN_CHECKS = 2_000_000
+
+
+class LoadError(RuntimeError):
+    """The library cannot be loaded. The message says what to do."""
+
+
+def loadable_path() -> str:
+    """The path of the compiled library."""
+    return str(_FOLDER / "flamegraph.so")
+
+
+def can_load_into_sqlite3() -> bool:
+    return hasattr(sqlite3.Connection, "enable_load_extension")
+
+
+def load(conn: Connection, *, safe: bool = False) -> None:
+    """Adds the SQL functions to a sqlite3 or apsw connection, and leaves extension loading off.
+
+    With `safe`, the functions that open files or write are left out.
+    """
+    if isinstance(conn, sqlite3.Connection):
+        _require_extension_support()
+        _load_library(conn, "flamegraph", safe)
+        conn.create_function(PROGRESS_FUNCTION, 2, report_progress)
+        if not is_shared_by_threads(conn):
+            conn.create_function(_STOP_FUNCTION, 0, new_signal_check())
+    elif "apsw" in sys.modules and isinstance(conn, sys.modules["apsw"].Connection):
+        # apsw carries its own SQLite, and one copy of a library can serve only one.
+        _load_library(conn, "flamegraph_apsw", safe)
+        conn.create_scalar_function(PROGRESS_FUNCTION, report_progress, 2)
+        # Entering Python runs the signal handlers, and apsw passes on what they raise.
+        conn.create_scalar_function(_STOP_FUNCTION, lambda: False, 0)
+    else:
+        raise TypeError(f"expected a sqlite3 or apsw connection, not {type(conn).__name__}")
+
+
+def connect(path: str | os.PathLike[str] = ":memory:", **arguments: Any) -> sqlite3.Connection:
+    """Like sqlite3.connect, with the library loaded. Ctrl-C stops any long statement."""
+    _require_extension_support()
+    arguments.setdefault("factory", InterruptibleConnection)
+    conn: sqlite3.Connection = sqlite3.connect(path, **arguments)
+    try:
+        load(conn)
+    except BaseException:
+        conn.close()
+        raise
+    if not is_shared_by_threads(conn):
+        conn.set_progress_handler(new_signal_check(), _STEPS_BETWEEN_CHECKS)
+    return conn
+
+
+def _require_extension_support() -> None:
+    if not can_load_into_sqlite3():
+        raise LoadError(
+            f"the sqlite3 module of this Python ({sys.executable}) cannot load extensions. "
+            "Either `pip install apsw` and call load() on an apsw.Connection, or use a Python "
+            "that can: Debian's /usr/bin/python3, conda's, or one configured with "
+            "--enable-loadable-sqlite-extensions"
+        )
+
+
+def _load_library(conn: Connection, name: str, safe: bool) -> None:
+    # SQLite tries ".so" last and reports only its last failure, so the suffix is left to it.
+    path = str(_FOLDER / name)
+    conn.enable_load_extension(True)
+    try:
+        if safe:
+            # Before Python 3.12, only SQL can name an entry point.
+            sql = "SELECT load_extension(?, 'sqlite3_flamegraph_safe_init')"
+            conn.execute(sql, (path,)).fetchall()
+        elif isinstance(conn, sqlite3.Connection):
+            conn.load_extension(path)
+        else:
+            conn.load_extension(path, "sqlite3_flamegraph_init")
+    except Exception as error:
+        advice = ""
+        if "cannot open shared object" in str(error) and path not in str(error):
+            advice = (
+                ". On Debian and Ubuntu, the libraries that it needs come from: "
+                "apt install libpcre2-8-0 zlib1g libzstd1 libyajl2 libdw1"
+            )
+        raise LoadError(f"cannot load {path}.so: {error}{advice}") from error
+    finally:
+        conn.enable_load_extension(False)

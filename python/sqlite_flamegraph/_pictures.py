@@ -1,0 +1,77 @@
+"""Flame graphs for notebooks."""
+
+from __future__ import annotations
+
+import base64
+import html
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._queries import options_json, text
+
+if TYPE_CHECKING:
+    from ._connection import Connection
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """A flame graph: interactive in a notebook, and a plain image where scripts do not run."""
+
+    svg: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an SVG file, which is interactive in a browser."""
+        Path(path).write_text(self.svg, encoding="utf-8")
+
+    def __str__(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<Picture: {len(self.svg):,} characters of SVG>"
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def _repr_html_(self) -> str:
+        # A frame runs the picture's script, and keeps its ids and styles from other pictures'.
+        # The image under it sets the size, and is what remains in an untrusted notebook.
+        page = (
+            "<!DOCTYPE html><style>body{margin:0;background:#fff}"
+            "body>svg{display:block;width:100%;height:auto}</style>"
+            f"<body>{self.svg}"
+        )
+        return (
+            '<div style="position:relative;width:fit-content;max-width:100%">'
+            f"{image_tag(self.svg)}"
+            '<iframe title="Flame graph" sandbox="allow-scripts" '
+            'style="position:absolute;inset:0;width:100%;height:calc(100% + 1px);border:0" '
+            f'srcdoc="{html.escape(page)}"></iframe></div>'
+        )
+
+
+def image_tag(svg: str) -> str:
+    """HTML that shows an SVG document and runs nothing in it."""
+    data = base64.b64encode(svg.encode()).decode()
+    return (
+        '<img alt="Flame graph" style="display:block;max-width:100%;margin:0" '
+        f'src="data:image/svg+xml;base64,{data}">'
+    )
+
+
+def show(conn: Connection, source: str | bytes | None = None, **options: Any) -> Picture:
+    """Draws an import, given by name (by default the only one), or a profile's bytes."""
+    source = "" if source is None else source
+    return Picture(text(conn, "SELECT flamegraph_svg(?, ?)", source, options_json(options)))
+
+
+def show_diff(
+    conn: Connection, base: str | bytes, target: str | bytes, /, **options: Any
+) -> Picture:
+    """Draws `target`, coloured by how it differs from `base`.
+
+    The two are given by position, as `base` and `target` are also the names of options.
+    """
+    sql = "SELECT flamegraph_diff_svg(?, ?, ?)"
+    return Picture(text(conn, sql, base, target, options_json(options)))

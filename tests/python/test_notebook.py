@@ -1,0 +1,86 @@
+"""Pictures, and the example notebook as a kernel runs it and a browser shows it."""
+
+import shutil
+import xml.etree.ElementTree as ET
+
+import nbformat
+import pytest
+import sqlite_flamegraph as fg
+from nbclient import NotebookClient
+from nbconvert import HTMLExporter
+from playwright.sync_api import expect, sync_playwright
+
+SLOW_IMPORT = """
+import os, threading
+reading, writing = os.pipe()
+os.write(writing, b"main;work 1\\n")
+threading.Timer(1, os.close, [writing]).start()
+fg.import_profile(conn, f"/dev/fd/{reading}", "slow");
+"""
+
+
+def test_show_is_the_sql_function(conn, demo, tmp_path):
+    fg.import_profile(conn, demo, "demo")
+    picture = fg.show(conn, title="é", view="bottom_up")
+    sql = "SELECT flamegraph_svg('demo', json_object('title', 'é', 'view', 'bottom_up'))"
+    assert conn.execute(sql).fetchall() == [(picture.svg,)]
+    assert picture._repr_svg_() == picture.svg
+    picture.save(tmp_path / "p.svg")
+    assert ET.parse(tmp_path / "p.svg").findtext("{*}title") == "é"
+
+
+def test_show_diff_takes_options_for_each_side(conn):
+    picture = fg.show_diff(conn, b"a;b 1", b"a;c 2", base={"metric": "samples"})
+    sql = """SELECT flamegraph_diff_svg(?, ?, '{"base": {"metric": "samples"}}')"""
+    assert conn.execute(sql, (b"a;b 1", b"a;c 2")).fetchall() == [(picture.svg,)]
+
+
+@pytest.fixture(scope="module")
+def executed(root):
+    notebook = nbformat.read(root / "examples" / "tour.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    notebook.cells.append(nbformat.v4.new_code_cell(SLOW_IMPORT))
+    return NotebookClient(notebook, resources={"metadata": {"path": root / "examples"}}).execute()
+
+
+def test_the_example_runs(executed):
+    outputs = [output for cell in executed.cells[:-1] for output in cell.get("outputs", [])]
+    assert [sorted(output.data.keys() - {"text/plain"}) for output in outputs] == [
+        ["text/html"],
+        ["image/png"],
+        ["image/svg+xml", "text/html"],
+        ["image/svg+xml", "text/html"],
+    ]
+    assert "find_entry" in outputs[0].data["text/html"]
+
+
+def test_a_long_import_shows_a_bar(executed):
+    assert "100%|" in "".join(output.text for output in executed.cells[-1].outputs)
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.route("**/*", lambda route: route.abort())
+        yield page
+
+
+def test_pictures_on_one_page_zoom_apart(executed, page):
+    page.set_content(HTMLExporter(template_name="basic").from_notebook_node(executed)[0])
+    first, second = (page.frame_locator("iframe").nth(index) for index in range(2))
+    first.locator(".frames text", has_text="find_entry").first.click(force=True)
+    expect(first.locator(".frames text", has_text="make_text")).to_have_count(0)
+    expect(first.locator(".frames .ancestor").first).to_be_visible()
+    expect(second.locator(".frames text", has_text="main").first).to_be_visible()
+    expect(second.locator(".frames .ancestor")).to_have_count(0)
+
+
+def test_names_stay_text_and_the_image_stands_in_for_the_frame(page):
+    name = "\"'></iframe></svg><b>&amp"
+    page.set_content(fg.show(fg.connect(), f"{name} 1".encode(), title=name)._repr_html_())
+    expect(page.frame_locator("iframe").locator(".frames text", has_text=name)).to_be_visible()
+    assert [frame.locator("b").count() for frame in page.frames] == [0, 0]
+    assert page.locator("img").evaluate("image => image.decode().then(() => image.width)") > 500
