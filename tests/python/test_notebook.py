@@ -46,12 +46,13 @@ def executed(root):
 def test_the_example_runs(executed):
     outputs = [output for cell in executed.cells[:-1] for output in cell.get("outputs", [])]
     assert [sorted(output.data.keys() - {"text/plain"}) for output in outputs] == [
+        [],
         ["text/html"],
         ["image/png"],
         ["image/svg+xml", "text/html"],
         ["image/svg+xml", "text/html"],
     ]
-    assert "find_entry" in outputs[0].data["text/html"]
+    assert "find_entry" in outputs[1].data["text/html"]
 
 
 def test_a_long_import_shows_a_bar(executed):
