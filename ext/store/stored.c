@@ -82,7 +82,7 @@ static bool load_located(Loader *loader, const Request *request, unsigned parts)
       load_import(loader, only ? only : request->name);
     else if (parts == PART_STACKS)
       load_stacks(loader);
-    else
+    else if (task_ok(&call->task))
       load_all_rows(loader);
   }
   sqlite3_free(only);

@@ -42,7 +42,9 @@ def test_each_import_has_processes_of_its_own(db):
     groups = rows(db, "SELECT upids FROM flamegraph_profile ORDER BY name")
     assert [scalar(db, ROOTS, upids) for (upids,) in groups] == [3, 4]
     assert scalar(db, ROOTS, None) == 7
-    with pytest.raises(sqlite3.Error, match="several profiles.*'one', 'two'"):
+    with pytest.raises(
+        sqlite3.Error, match="^flamegraph: there are several profiles.*'one', 'two'"
+    ):
         rows(db, "SELECT * FROM flamegraph()")
 
 
