@@ -7,18 +7,24 @@
 
 typedef bool (*Writer)(const Profile *profile, Buffer *out);
 
-static bool write_result(Task *task, sqlite3_context *context, IndexedProfile *indexed,
-                         const Query *query, Extraction extraction, Writer write) {
+static void write_profile(Buffer *out, IndexedProfile *indexed, const Query *query,
+                          Extraction extraction, Writer write) {
+  Task *task = out->task;
   bool is_pprof = extraction == EXTRACT_METRICS;
   Profile *extracted =
       is_pprof && query_takes_all(query) ? NULL : profile_extract(task, indexed, query, extraction);
-  Buffer out = {.task = task};
-  if (task_ok(task)) write(extracted ? extracted : indexed->profile, &out);
+  if (task_ok(task)) write(extracted ? extracted : indexed->profile, out);
   profile_free(extracted);
-  return result_buffer(context, &out, is_pprof ? SQLITE_BLOB : SQLITE_TEXT);
 }
 
-static bool run_read(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+static bool write_result(Task *task, sqlite3_context *context, IndexedProfile *indexed,
+                         const Query *query, Extraction extraction, Writer write) {
+  Buffer out = {.task = task};
+  write_profile(&out, indexed, query, extraction, write);
+  return result_buffer(context, &out, extraction == EXTRACT_METRICS ? SQLITE_BLOB : SQLITE_TEXT);
+}
+
+static bool read_profile(Call *call, sqlite3_value **arguments, Buffer *out) {
   Options options;
   Progress progress = {0};
   IndexedProfile indexed = {0};
@@ -33,12 +39,39 @@ static bool run_read(Call *call, sqlite3_context *context, sqlite3_value **argum
     options.read.summary = &summary;
     indexed.profile = source_read(call, arguments[0], &options.read);
     if (indexed.profile && progress_complete(&progress))
-      write_result(&call->task, context, &indexed, &rest, EXTRACT_METRICS, pprof_write);
+      write_profile(out, &indexed, &rest, EXTRACT_METRICS, pprof_write);
   }
   indexed_free(&indexed);
   progress_end(&progress);
   options_free(&options);
   return task_ok(&call->task);
+}
+
+static void free_blob(void *blob) {
+  buffer_free(blob);
+  memory_free(blob);
+}
+
+// A join evaluates an argument for each outer row, and a pipe can be read only once. So the result
+// stays with the statement, which drops data of an argument that is not constant.
+static bool run_read(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+  Buffer *blob = sqlite3_get_auxdata(context, 0);
+  if (blob && (!arguments[1] || sqlite3_get_auxdata(context, 1))) {
+    sqlite3_result_blob64(context, blob->data, blob->size, SQLITE_TRANSIENT);
+    return true;
+  }
+  blob = NEW(&call->task, Buffer, 1);
+  if (!blob) return false;
+  blob->task = &call->task;
+  if (!read_profile(call, arguments, blob)) {
+    free_blob(blob);
+    return false;
+  }
+  blob->task = NULL;
+  sqlite3_result_blob64(context, blob->data, blob->size, SQLITE_TRANSIENT);
+  if (arguments[1]) sqlite3_set_auxdata(context, 1, context, NULL); // only its presence counts
+  sqlite3_set_auxdata(context, 0, blob, free_blob);
+  return true;
 }
 
 const SqlFunction FLAMEGRAPH_READ = {.name = "flamegraph_read",

@@ -1,6 +1,7 @@
 """Sources, options, and the functions that describe a profile."""
 
 import json
+import os
 import sqlite3
 
 import pytest
@@ -217,3 +218,24 @@ def test_names_leave_as_valid_text(db):
     assert rows(db, "SELECT name FROM flamegraph()") == names
     assert rows(db, "SELECT name FROM experimental_flamegraph('perf')") == names
     assert scalar(db, "SELECT flamegraph_folded()") == f"{names[0][0]};{names[1][0]} 2\n"
+
+
+@pytest.mark.parametrize("join", ["CROSS JOIN", "LEFT JOIN"])
+def test_a_join_reads_a_pipe_once(db, join):
+    reading, writing = os.pipe()
+    os.write(writing, b"a;b 1\n")
+    os.close(writing)
+    query = f"""SELECT count(*) FROM (VALUES (1), (2), (3))
+                {join} flamegraph(flamegraph_read(?, json_object('strict', true)))"""
+    assert scalar(db, query, f"/dev/fd/{reading}") == 6
+    os.close(reading)
+
+
+def test_a_file_is_read_again_for_other_options_and_runs(db, tmp_path):
+    path = tmp_path / "a.folded"
+    query = """SELECT m.name, total FROM (VALUES ('x'), ('y')) v
+               CROSS JOIN flamegraph_metrics(
+                 flamegraph_read(?, json_object('as_metric', column1))) m"""
+    for weight in (1, 2):
+        path.write_text(f"a {weight}\n")
+        assert rows(db, query, str(path)) == [("x", weight), ("y", weight)]
