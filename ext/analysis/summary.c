@@ -61,13 +61,18 @@ static bool weigh_unknown(Task *task, const Profile *profile, const Selected *se
   return task_ok(task);
 }
 
+// A BLOB does not tell which series are heaps, but their metrics do.
+static bool is_of_heap(const Profile *profile, const Series *series) {
+  return series->is_heap || metric_heap_role(profile, series->first_metric) != NOT_HEAP;
+}
+
 bool profile_summarize(Task *task, const Profile *profile, const Selection *selection,
                        ProfileSummary *summary) {
   *summary = (ProfileSummary){.first_ts = NO_NUMBER, .last_ts = NO_NUMBER};
   uint32_t metric = select_metric(task, profile, selection->metric);
   bool has_cpu_samples = false;
   for (size_t i = 0; i < profile->series.count; i++)
-    has_cpu_samples |= !profile->series.items[i].is_heap;
+    has_cpu_samples |= !is_of_heap(profile, &profile->series.items[i]);
   for (uint32_t i = 0; i < profile->series.count && task_ok(task); i++) {
     const Series *series = &profile->series.items[i];
     bool has_metric = profile->metrics.items[metric].series == i;
@@ -75,7 +80,7 @@ bool profile_summarize(Task *task, const Profile *profile, const Selection *sele
     Selected selected;
     if (select_samples(task, profile, i, selection, &selected)) {
       widen_times(series, &selected, summary);
-      if (selection->metric || !series->is_heap || !has_cpu_samples)
+      if (selection->metric || !is_of_heap(profile, series) || !has_cpu_samples)
         count_samples(task, profile, &selected, selection->metric ? metric : NONE,
                       &summary->samples);
       if (has_metric) weigh_unknown(task, profile, &selected, metric, summary);

@@ -38,7 +38,7 @@ static bool check_depth(Task *task, const Trie *callsites) {
 
 static bool check_summary(const Builder *builder) {
   if (!builder->summary) return true;
-  bool has_samples = false;
+  bool has_samples = builder->profile->origins.count > 1; // also those that were dropped
   for (size_t i = 0; i < builder->summed.count; i++) {
     if (!builder->summed.items[i].had_times && !window_is_whole(builder->summary->window))
       return task_fail(builder->task, "ts_start and ts_end need timestamps, and there are none");
@@ -180,7 +180,7 @@ StringId builder_labels(Builder *builder, Label *labels, size_t count) {
 static bool summary_takes_cpu(const Summary *summary, int64_t cpu) {
   for (size_t i = 0; summary->cpus && i < summary->cpus->count; i++)
     if (summary->cpus->items[i] == cpu) return true;
-  return !summary->cpus || cpu == NO_NUMBER;
+  return !summary->cpus;
 }
 
 uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {

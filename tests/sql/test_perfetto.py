@@ -391,3 +391,13 @@ def test_a_blob_keeps_both_kinds_of_samples_and_their_process(db, tmp_path):
     blob = scalar(db, "SELECT flamegraph_read(?, ?)", str(path), json.dumps({"ts_end": 5}))
     assert stacks(db, blob, group_by=["process"]) == {("app", "a"): 1}
     assert stacks(db, blob, group_by=["process"], metric="size") == {("app", "b"): 8}
+
+
+def test_a_blob_of_both_kinds_counts_and_selects_as_the_trace_does(db):
+    heap = dump(5, totals(1, 100, 7))
+    content = trace(start(["a"]), sample(cpu=0), sample(cpu=1), heap)
+    assert scalar(db, "SELECT samples FROM flamegraph_info(flamegraph_read(?))", content) == 2
+    on_one_cpu = scalar(db, "SELECT flamegraph_read(?, json_object('cpu', 1))", content)
+    assert metrics(db, on_one_cpu) == metrics(db, content, cpu=1)
+    with pytest.raises(sqlite3.Error, match="cpu needs"):
+        scalar(db, "SELECT flamegraph_read(?, json_object('cpu', 1))", trace(start(["a"]), heap))
