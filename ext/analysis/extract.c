@@ -135,9 +135,13 @@ static bool extract(Extractor *extractor, IndexedProfile *indexed) {
       keeps_metrics && !selection->metric ? NONE : select_metric(task, from, selection->metric);
   for (uint32_t i = 0; i < from->series.count && task_ok(task); i++)
     if ((only == NONE || from->metrics.items[only].series == i) &&
-        VECTOR_PUSH(task, &extractor->series, (Selected){0}))
-      select_samples(task, from, i, selection,
-                     &extractor->series.items[extractor->series.count - 1]);
+        VECTOR_PUSH(task, &extractor->series, (Selected){0})) {
+      Selected *selected = &extractor->series.items[extractor->series.count - 1];
+      if (only == NONE)
+        select_samples(task, from, i, selection, selected);
+      else
+        select_metric_samples(task, from, only, selection, selected);
+    }
   if (task_ok(task) && (!keeps_metrics || changes_frames(extractor->query)))
     shape_and_filter(extractor, indexed);
   for (size_t i = 0; i < extractor->series.count && task_ok(task); i++)

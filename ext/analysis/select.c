@@ -157,6 +157,42 @@ bool select_samples(Task *task, const Profile *profile, uint32_t index, const Se
                                          select_origins(task, profile, selection, selected));
 }
 
+// Whether an origin has a value for a selecting option. Labels come after the fixed ones.
+enum { BY_TID, BY_THREAD_NAME, BY_CPU, BY_FIRST_LABEL };
+
+static bool has_value(const Profile *profile, const Origin *origin, const Selection *selection,
+                      size_t option) {
+  const Thread *thread = &profile->threads.items[origin->thread];
+  switch (option) {
+  case BY_TID: return !selection->tids.items || thread->tid != NO_NUMBER;
+  case BY_THREAD_NAME: return !selection->thread || thread->name != NO_STRING;
+  case BY_CPU: return !selection->cpus.items || origin->cpu != NO_NUMBER;
+  default:
+    return profile_label_value(profile, origin->labels,
+                               text_of(selection->labels.items[option - BY_FIRST_LABEL].name));
+  }
+}
+
+bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
+                           const Selection *selection, Selected *selected) {
+  static const char *const NAMES[] = {"tid", "thread", "cpu", "labels"};
+  uint32_t index = profile->metrics.items[metric].series;
+  const Series *series = &profile->series.items[index];
+  if (!select_samples(task, profile, index, selection, selected)) return false;
+  for (size_t option = 0; series->count && option < BY_FIRST_LABEL + selection->labels.count;
+       option++) {
+    size_t row = 0;
+    while (row < series->count && task_tick(task, 1) &&
+           !has_value(profile, &profile->origins.items[series->origin[row]], selection, option))
+      row++;
+    if (row == series->count)
+      return task_fail(task, "option '%s' selects by what the samples of the metric '%.100s' lack",
+                       NAMES[option < BY_FIRST_LABEL ? option : BY_FIRST_LABEL],
+                       pool_string(&profile->strings, profile->metrics.items[metric].name));
+  }
+  return task_ok(task);
+}
+
 void selected_free(Selected *selected) {
   memory_free(selected->takes_origin);
   *selected = (Selected){0};

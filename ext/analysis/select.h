@@ -21,6 +21,9 @@ uint32_t select_metric(Task *task, const Profile *profile, const char *name);
 // error. Call selected_free whatever happens.
 bool select_samples(Task *task, const Profile *profile, uint32_t series, const Selection *selection,
                     Selected *selected);
+// The same for one metric, whose own samples must have the data.
+bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
+                           const Selection *selection, Selected *selected);
 void selected_free(Selected *selected);
 
 // Whether the selection takes every metric and sample of any profile.

@@ -56,7 +56,7 @@ bool weigh_profile(Task *task, IndexedProfile *indexed, const Selection *selecti
   weighed->decimals = metric->decimals;
   uint32_t count = with_counts ? metric_count_of(profile, weighed->metric) : NONE;
   Selected selected;
-  if (select_samples(task, profile, metric->series, selection, &selected) &&
+  if (select_metric_samples(task, profile, weighed->metric, selection, &selected) &&
       shaped_start(task, indexed, shape, &weighed->shaped) &&
       weigh_metric(task, &weighed->shaped, &selected, weighed->metric, &weighed->self,
                    &weighed->total, &weighed->magnitude) &&

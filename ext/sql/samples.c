@@ -26,8 +26,7 @@ static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t
   Selected *selected = &rows->selected;
   rows->metric = select_metric(task, profile, selection->metric);
   if (rows->metric == NONE ||
-      !select_samples(task, profile, profile->metrics.items[rows->metric].series, selection,
-                      selected))
+      !select_metric_samples(task, profile, rows->metric, selection, selected))
     return false;
   rows->count_metric = metric_count_of(profile, rows->metric);
   *count = selected->end - selected->begin;

@@ -401,3 +401,13 @@ def test_a_blob_of_both_kinds_counts_and_selects_as_the_trace_does(db):
     assert metrics(db, on_one_cpu) == metrics(db, content, cpu=1)
     with pytest.raises(sqlite3.Error, match="cpu needs"):
         scalar(db, "SELECT flamegraph_read(?, json_object('cpu', 1))", trace(start(["a"]), heap))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"metric": "size", "cpu": 0}, {"metric": "size", "tid": 11}, {"labels": {"heap": "malloc"}}],
+)
+def test_selecting_by_what_only_the_other_kind_of_sample_has(db, options):
+    content = trace(start(["a"]), sample(), dump(5, totals(1, 100, 7)))
+    with pytest.raises(sqlite3.Error, match="samples of the metric .* lack"):
+        stacks(db, content, **options)
