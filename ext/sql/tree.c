@@ -10,6 +10,28 @@ typedef struct {
   const TreeSpelling *spelling;
 } TreeModule;
 
+static bool is_named(const char *name, const char *prefix, const char *rest) {
+  int size = (int)strlen(prefix);
+  return sqlite3_strnicmp(name, prefix, size) == 0 && sqlite3_stricmp(name + size, rest) == 0;
+}
+
+// Whether a column that the table computes has this name.
+static bool is_taken(const TreeSource *source, const char *name) {
+  static const char *const FIXED[] = {
+      "options",    "_tree_id",         "_tree_parent_id",         "depth",
+      "self_value", "cumulative_value", "parent_cumulative_value", "x_start",
+      "x_end"};
+  for (size_t i = 0; i < COUNT_OF(FIXED); i++)
+    if (sqlite3_stricmp(name, FIXED[i]) == 0) return true;
+  for (size_t i = TREE_FURTHER; i < source->columns.count; i++) {
+    const SourceColumn *column = &source->columns.items[i];
+    if (column->is_numeric &&
+        (is_named(name, "self_", column->name) || is_named(name, "cumulative_", column->name)))
+      return true;
+  }
+  return false;
+}
+
 static bool declare_columns(Call *call, const TableFunction *spelling, const TreeSource *source) {
   sqlite3_str *sql = sqlite3_str_new(call->db);
   sqlite3_str_appendf(sql,
@@ -18,7 +40,8 @@ static bool declare_columns(Call *call, const TableFunction *spelling, const Tre
                       spelling->columns);
   const SourceColumn *columns = source->columns.items;
   for (size_t i = TREE_FURTHER; i < source->columns.count; i++)
-    sqlite3_str_appendf(sql, ", \"%w\"", columns[i].name);
+    sqlite3_str_appendf(sql, ", \"%s%w\"", is_taken(source, columns[i].name) ? "source_" : "",
+                        columns[i].name);
   for (size_t i = TREE_FURTHER; i < source->columns.count; i++)
     if (columns[i].is_numeric)
       sqlite3_str_appendf(sql, ", \"self_%w\", \"cumulative_%w\"", columns[i].name,

@@ -161,7 +161,7 @@ def test_bad_options(calls, options, message):
         ("absent", "no such table"),
         ("scratch", "as temp.u"),
         ("(SELECT id, parent_id, name FROM calls)", "no column 'value'"),
-        ("(SELECT *, 1 AS depth FROM calls)", "depth; rename"),
+        ("(SELECT *, 1 AS depth, 2 AS source_depth FROM calls)", "source_depth; rename"),
         ("u", "circular|recursive"),
     ],
 )
@@ -310,3 +310,12 @@ def test_quadratic_view_is_refused_unless_it_is_cut(db):
         view(db, view="bottom_up")
     assert view(db, "count(*)", view="bottom_up", max_depth=2) == [(2 * DEPTH - 1,)]
     assert view(db, "count(*)", view="bottom_up", min_pct=1) == [(0,)]
+
+
+def test_a_column_whose_name_is_taken_gets_a_prefix(db):
+    db.execute("""CREATE VIRTUAL TABLE u USING flamegraph_tree((
+      SELECT 1 AS id, NULL AS parent_id, 'a' AS name, 2 AS value, 7 AS depth,
+             3 AS size, 9 AS cumulative_size))""")
+    options = '{"values": ["size"], "grouping": ["depth", "cumulative_size"]}'
+    query = "SELECT depth, source_depth, cumulative_size, source_cumulative_size FROM u(?)"
+    assert db.execute(query, (options,)).fetchall() == [(1, 7, 3, 9)]
