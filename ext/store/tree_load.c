@@ -67,7 +67,7 @@ static bool load_tree(Call *call, void *content, unsigned parts, const void *arg
     table_tree_add_column(task, tree, source->columns.items[i].name);
   }
   if (sqlite3_str_errcode(list)) task_out_of_memory(task);
-  sqlite3_stmt *rows = call_prepare(call, "SELECT %s FROM \"%w\".\"%w_source\" AS s",
+  sqlite3_stmt *rows = call_prepare(call, "SELECT %s FROM \"%w\".\"%w_tree_source\" AS s",
                                     sqlite3_str_value(list), source->schema, source->table);
   sqlite3_free(sqlite3_str_finish(list));
   for (size_t number = 1; call_step(call, rows); number++)

@@ -36,10 +36,11 @@ static bool is_declared_as_text(const char *type) {
 static bool is_numeric(Call *call, const char *schema, const char *table, const char *name,
                        const char *declared_type) {
   return !is_declared_as_text(declared_type) &&
-         call_integer(call, true,
-                      "SELECT typeof(s.\"%w\") IN ('integer', 'real') FROM \"%w\".\"%w_source\" AS "
-                      "s WHERE s.\"%w\" NOT NULL LIMIT 1",
-                      name, schema, table, name);
+         call_integer(
+             call, true,
+             "SELECT typeof(s.\"%w\") IN ('integer', 'real') FROM \"%w\".\"%w_tree_source\" AS "
+             "s WHERE s.\"%w\" NOT NULL LIMIT 1",
+             name, schema, table, name);
 }
 
 static bool save_columns(Call *call, const char *schema, const char *table, sqlite3_stmt *rows) {
@@ -54,15 +55,16 @@ static bool save_columns(Call *call, const char *schema, const char *table, sqli
           is_numeric(call, schema, table, name, sqlite3_column_decltype(rows, column)));
   }
   if (sqlite3_str_errcode(list)) task_out_of_memory(&call->task);
-  call_execute(call, "CREATE VIEW \"%w\".\"%w_columns\"(name, is_numeric) AS VALUES %s", schema,
-               table, sqlite3_str_value(list));
+  call_execute(call, "CREATE VIEW \"%w\".\"%w_tree_columns\"(name, is_numeric) AS VALUES %s",
+               schema, table, sqlite3_str_value(list));
   sqlite3_free(sqlite3_str_finish(list));
   return task_ok(&call->task);
 }
 
 bool tree_source_create(Call *call, const char *schema, const char *table, const char *from) {
-  call_execute(call, "CREATE VIEW \"%w\".\"%w_source\" AS SELECT * FROM %s", schema, table, from);
-  sqlite3_stmt *rows = call_prepare(call, "SELECT * FROM \"%w\".\"%w_source\"", schema, table);
+  call_execute(call, "CREATE VIEW \"%w\".\"%w_tree_source\" AS SELECT * FROM %s", schema, table,
+               from);
+  sqlite3_stmt *rows = call_prepare(call, "SELECT * FROM \"%w\".\"%w_tree_source\"", schema, table);
   if (rows && check_required_columns(call, rows)) save_columns(call, schema, table, rows);
   sqlite3_finalize(rows);
   const char *message = call->task.message;
@@ -90,13 +92,14 @@ bool tree_source_open(Call *call, const char *schema, const char *table, TreeSou
   source->table = keep(task, source, text_of(table));
   for (size_t i = 0; i < TREE_FURTHER; i++)
     add_column(task, source, text_of(REQUIRED_COLUMNS[i]), false);
-  if (!call_integer(call, 0,
-                    "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = '%q_columns' COLLATE NOCASE",
-                    schema, table))
+  if (!call_integer(
+          call, 0,
+          "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = '%q_tree_columns' COLLATE NOCASE",
+          schema, table))
     return task_ok(task);
-  sqlite3_stmt *list =
-      call_prepare(call, "SELECT name, is_numeric FROM \"%w\".\"%w_columns\" LIMIT %d OFFSET %d",
-                   schema, table, sqlite3_limit(call->db, SQLITE_LIMIT_COLUMN, -1), TREE_FURTHER);
+  sqlite3_stmt *list = call_prepare(
+      call, "SELECT name, is_numeric FROM \"%w\".\"%w_tree_columns\" LIMIT %d OFFSET %d", schema,
+      table, sqlite3_limit(call->db, SQLITE_LIMIT_COLUMN, -1), TREE_FURTHER);
   while (call_step(call, list))
     add_column(task, source, column_text(task, list, 0), sqlite3_column_int(list, 1));
   sqlite3_finalize(list);
@@ -126,13 +129,13 @@ static bool copy_view(Call *call, const TreeSource *source, const char *table, c
 }
 
 bool tree_source_rename(Call *call, const TreeSource *source, const char *table) {
-  return copy_view(call, source, table, "_source") && copy_view(call, source, table, "_columns") &&
-         tree_source_drop(call, source);
+  return copy_view(call, source, table, "_tree_source") &&
+         copy_view(call, source, table, "_tree_columns") && tree_source_drop(call, source);
 }
 
 bool tree_source_drop(Call *call, const TreeSource *source) {
-  return call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_source\"", source->schema,
+  return call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_tree_source\"", source->schema,
                       source->table) &&
-         call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_columns\"", source->schema,
+         call_execute(call, "DROP VIEW IF EXISTS \"%w\".\"%w_tree_columns\"", source->schema,
                       source->table);
 }

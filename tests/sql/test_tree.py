@@ -178,7 +178,7 @@ def test_failed_creation_leaves_nothing(calls, argument, message):
 def test_rename_and_drop_take_the_views_along(calls):
     calls.execute("ALTER TABLE t RENAME TO [new tree]")
     calls.execute("ALTER TABLE calls RENAME TO c")
-    assert objects(calls) == ["c", "new tree", "new tree_columns", "new tree_source"]
+    assert objects(calls) == ["c", "new tree", "new tree_tree_columns", "new tree_tree_source"]
     assert total(calls, "[new tree]") == 15
     calls.executescript("BEGIN; ALTER TABLE [new tree] RENAME TO u; DROP TABLE u; ROLLBACK")
     assert total(calls, "[new tree]") == 15
@@ -186,7 +186,9 @@ def test_rename_and_drop_take_the_views_along(calls):
     assert objects(calls) == ["c"]
 
 
-@pytest.mark.parametrize("damage", ["DROP TABLE calls", "DROP VIEW t_source; DROP VIEW t_columns"])
+@pytest.mark.parametrize(
+    "damage", ["DROP TABLE calls", "DROP VIEW t_tree_source; DROP VIEW t_tree_columns"]
+)
 def test_broken_table_can_be_dropped(tmp_path, damage):
     with closing(connect(tmp_path / "a.db")) as db:
         db.executescript(CALLS + damage)
@@ -319,3 +321,9 @@ def test_a_column_whose_name_is_taken_gets_a_prefix(db):
     options = '{"values": ["size"], "grouping": ["depth", "cumulative_size"]}'
     query = "SELECT depth, source_depth, cumulative_size, source_cumulative_size FROM u(?)"
     assert db.execute(query, (options,)).fetchall() == [(1, 7, 3, 9)]
+
+
+def test_the_source_may_be_named_after_the_table(calls):
+    calls.execute("CREATE TABLE fg_source AS SELECT * FROM calls")
+    calls.execute("CREATE VIRTUAL TABLE fg USING flamegraph_tree(fg_source)")
+    assert total(calls, "fg") == 15
