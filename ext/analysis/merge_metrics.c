@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/buffer.h"
 #include "base/sort.h"
+#include "model/decimals.h"
 
 // ---- Matching.
 
@@ -56,28 +57,17 @@ bool merged_metrics_match(Task *task, MergedMetrics *metrics, const InputMetric 
 
 // ---- Sums.
 
-static bool add_scaled(Task *task, MergedMetric *metric, uint32_t row, int64_t digits,
-                       unsigned decimals) {
-  Numbers *sums = &metric->sums;
-  if (decimals > metric->decimals) {
-    int64_t factor = power_of_ten(decimals - metric->decimals);
-    metric->decimals = decimals;
-    for (size_t i = 0; i < sums->count && task_tick(task, 1); i++)
-      task_multiply(task, &sums->items[i], factor);
-  } else if (decimals < metric->decimals) {
-    task_multiply(task, &digits, power_of_ten(metric->decimals - decimals));
-  }
-  return task_ok(task) && task_add(task, &sums->items[row], digits);
-}
-
 bool merged_metric_add(Task *task, MergedMetric *metric, uint32_t row, int64_t digits,
                        unsigned decimals) {
   Numbers *sums = &metric->sums;
   if (!task_ok(task) || !VECTOR_RESERVE(task, sums, (size_t)row + 1)) return false;
   while (sums->count <= row) sums->items[sums->count++] = 0;
-  if (add_scaled(task, metric, row, digits, decimals)) return true;
-  if (metric->decimals)
-    task_explain(task, " when kept to %u decimal places; round the values", metric->decimals);
+  unsigned before = metric->decimals;
+  metric->decimals = decimals_choose(&metric->magnitude, before, digits, decimals);
+  if (decimals_convert(task, sums->items, sums->count, before, metric->decimals) &&
+      decimals_convert(task, &digits, 1, decimals, metric->decimals) &&
+      task_add(task, &sums->items[row], digits))
+    return true;
   return task_locate(task, "metric '%.*s'", TEXT_SHOWN(metric->name));
 }
 

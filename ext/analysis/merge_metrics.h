@@ -18,7 +18,8 @@ typedef struct {
   // of another's samples.
   uint32_t series;
   unsigned decimals;
-  Numbers sums; // by row, as far as the metric has any
+  double magnitude; // see decimals_choose
+  Numbers sums;     // by row, as far as the metric has any
 } MergedMetric;
 
 // Zeroed, there are none.

@@ -150,7 +150,8 @@ bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals) {
   while (text_ends_with(numeral.fraction, TEXT("0"))) numeral.fraction.size--;
   int64_t written = (int64_t)numeral.fraction.size - numeral.exponent;
   *decimals = written < 0 ? 0 : written > LIMIT_DECIMALS ? LIMIT_DECIMALS : (unsigned)written;
-  if (!numeral_scale(&numeral, *decimals, digits)) return false;
+  for (; !numeral_scale(&numeral, *decimals, digits); --*decimals)
+    if (!*decimals) return false;
   for (; *decimals && *digits % 10 == 0; --*decimals) *digits /= 10;
   return true;
 }

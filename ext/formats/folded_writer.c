@@ -15,15 +15,18 @@ typedef struct {
 static StringId written_name(Folder *folder, Text name, Buffer *scratch) {
   scratch->size = 0;
   buffer_append(scratch, text_trim(name).size ? name : TEXT("[unknown]"));
-  bool only_hashes = true;
-  for (size_t i = 0; i < scratch->size; i++) {
-    char *c = &scratch->data[i];
+  for (char *c = scratch->data; c && c < scratch->data + scratch->size; c++) {
     if (*c == ';') *c = ':';
     if (*c == '\n' || *c == '\r' || *c == '\0') *c = ' ';
-    if (only_hashes && i && *c != '#' && char_is_space(*c)) *c = '_';
-    only_hashes = only_hashes && *c == '#';
   }
-  if (only_hashes) buffer_append_char(scratch, '_');
+  size_t start = 0;
+  while (start < scratch->size && char_is_space(scratch->data[start])) start++;
+  size_t end = start;
+  while (end < scratch->size && scratch->data[end] == '#') end++;
+  if (end == scratch->size)
+    buffer_append_char(scratch, '_');
+  else if (end > start && char_is_space(scratch->data[end]))
+    scratch->data[end] = '_';
   return pool_intern(folder->task, &folder->names, buffer_text(scratch));
 }
 

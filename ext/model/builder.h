@@ -99,7 +99,7 @@ uint32_t builder_heap_series(Builder *builder, unsigned flags);
 bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
                     uint32_t origin, const int64_t *values);
 
-// Brings *value, which has `decimals`, and the metric's earlier values to the finer of both scales.
+// Brings *value, which has `decimals`, and the metric's earlier values to one scale.
 bool builder_align_decimals(Builder *builder, uint32_t metric, int64_t *value, unsigned decimals);
 
 // ---- Notes. `line` may be NO_NUMBER; binary formats put the offset in the reason.

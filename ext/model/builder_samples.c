@@ -1,6 +1,7 @@
 // The builder's series, metrics and samples.
 #include "base/bounds.h"
 #include "model/builder.h"
+#include "model/decimals.h"
 #include "model/metrics.h"
 #include "model/series.h"
 
@@ -78,12 +79,11 @@ bool builder_align_decimals(Builder *builder, uint32_t index, int64_t *value, un
   Task *task = builder->task;
   if (!task_ok(task)) return false;
   Metric *metric = &builder->profile->metrics.items[index];
-  if (decimals <= metric->decimals)
-    return task_multiply(task, value, power_of_ten(metric->decimals - decimals));
-  if (!metric_materialize(task, builder->profile, metric)) return false;
-  int64_t factor = power_of_ten(decimals - metric->decimals);
-  metric->decimals = decimals;
-  for (size_t row = 0; row < builder->profile->series.items[metric->series].count; row++)
-    task_multiply(task, &metric->values[row], factor);
-  return task_ok(task);
+  unsigned before = metric->decimals;
+  metric->decimals = decimals_choose(&metric->magnitude, before, *value, decimals);
+  size_t rows = builder->profile->series.items[metric->series].count;
+  return (metric->decimals == before ||
+          (metric_materialize(task, builder->profile, metric) &&
+           decimals_convert(task, metric->values, rows, before, metric->decimals))) &&
+         decimals_convert(task, value, 1, decimals, metric->decimals);
 }

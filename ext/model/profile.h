@@ -66,6 +66,7 @@ typedef struct {
   StringId name, unit; // units are pprof's: "count", "nanoseconds", "bytes", ...
   uint32_t series;
   unsigned decimals; // a value stands for value / 10^decimals
+  double magnitude;  // see decimals_choose
   int64_t *values;   // by row of the series; NULL if every value is 1
 } Metric;
 

@@ -47,30 +47,47 @@ static bool read_profile(Call *call, sqlite3_value **arguments, Buffer *out) {
   return task_ok(&call->task);
 }
 
-static void free_blob(void *blob) {
-  buffer_free(blob);
-  memory_free(blob);
+// A BLOB that the statement and its results share. Its bytes follow the count of references.
+static size_t *blob_references(void *bytes) { return (size_t *)bytes - 1; }
+
+static void blob_release(void *bytes) {
+  if (!--*blob_references(bytes)) memory_free(blob_references(bytes));
+}
+
+typedef struct {
+  char *bytes;
+  size_t size;
+} KeptBlob;
+
+static void free_kept(void *kept) {
+  blob_release(((KeptBlob *)kept)->bytes);
+  memory_free(kept);
+}
+
+static KeptBlob *read_blob(Call *call, sqlite3_value **arguments) {
+  size_t references = 1;
+  Buffer out = {.task = &call->task};
+  buffer_append(&out, BYTES_OF(references));
+  KeptBlob *kept = read_profile(call, arguments, &out) ? NEW(&call->task, KeptBlob, 1) : NULL;
+  if (kept)
+    *kept = (KeptBlob){out.data + sizeof references, out.size - sizeof references};
+  else
+    buffer_free(&out);
+  return kept;
 }
 
 // A join evaluates an argument for each outer row, and a pipe can be read only once. So the result
 // stays with the statement, which drops data of an argument that is not constant.
 static bool run_read(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
-  Buffer *blob = sqlite3_get_auxdata(context, 0);
-  if (blob && (!arguments[1] || sqlite3_get_auxdata(context, 1))) {
-    sqlite3_result_blob64(context, blob->data, blob->size, SQLITE_TRANSIENT);
-    return true;
-  }
-  blob = NEW(&call->task, Buffer, 1);
-  if (!blob) return false;
-  blob->task = &call->task;
-  if (!read_profile(call, arguments, blob)) {
-    free_blob(blob);
-    return false;
-  }
-  blob->task = NULL;
-  sqlite3_result_blob64(context, blob->data, blob->size, SQLITE_TRANSIENT);
+  KeptBlob *kept = sqlite3_get_auxdata(context, 0);
+  bool is_kept = kept && (!arguments[1] || sqlite3_get_auxdata(context, 1));
+  if (!is_kept) kept = read_blob(call, arguments);
+  if (!kept) return false;
+  ++*blob_references(kept->bytes);
+  sqlite3_result_blob64(context, kept->bytes, kept->size, blob_release);
+  if (is_kept) return true;
   if (arguments[1]) sqlite3_set_auxdata(context, 1, context, NULL); // only its presence counts
-  sqlite3_set_auxdata(context, 0, blob, free_blob);
+  sqlite3_set_auxdata(context, 0, kept, free_kept);
   return true;
 }
 

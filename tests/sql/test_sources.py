@@ -239,3 +239,14 @@ def test_a_file_is_read_again_for_other_options_and_runs(db, tmp_path):
     for weight in (1, 2):
         path.write_text(f"a {weight}\n")
         assert rows(db, query, str(path)) == [("x", weight), ("y", weight)]
+
+
+def test_long_fractions_beside_large_weights_lose_decimals_and_not_the_profile(db):
+    weights = {"a": 10000 / 3, "b": 5e15, "c": -2 / 3, "d": 12345678901.123456}
+    text = "".join(f"{name} {weight}\n" for name, weight in weights.items()).encode()
+    import_profile(db, text)
+    summed = scalar(db, "SELECT flamegraph_agg(key, value) FROM json_each(?)", json.dumps(weights))
+    for source in (text, "p", summed):
+        assert stacks(db, source) == {(name,): round(w, 2) for name, w in weights.items()}
+    total = scalar(db, "SELECT sum(count) FROM experimental_flamegraph('perf')")
+    assert total == pytest.approx(sum(weights.values()))

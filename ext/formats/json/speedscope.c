@@ -77,12 +77,8 @@ static bool read_amount(Json *json, Amount *amount) {
   if (!json_require(json, "a number")) return false;
   int64_t digits = 0;
   unsigned decimals = 0;
-  if (!text_to_decimal(json->text, &digits, &decimals)) {
-    // More digits than 64 bits hold: the last ones go.
-    decimals = LIMIT_DECIMALS;
-    while (decimals && !text_to_scaled(json->text, decimals, &digits)) decimals--;
-    if (!decimals && !json_scaled(json, 0, &digits)) return false;
-  }
+  if (!text_to_decimal(json->text, &digits, &decimals))
+    return json_reject(json, "a number within range");
   int64_t one = power_of_ten(decimals);
   *amount = (Amount){0};
   amount_add(json->task, amount, digits / one, digits % one * (BILLION / one));
