@@ -1,7 +1,7 @@
 #!/bin/sh
 # Finds what is missing, by looking for the programs and headers themselves, and installs it.
 #
-#   deps.sh install|list GROUP...     groups: build, optional, test, lint
+#   deps.sh install|list GROUP...     groups: build, optional, test, lint, peers
 set -eu
 action=$1
 shift
@@ -44,6 +44,13 @@ missing() {
     need clang-tidy program clang-tidy
     need libclang-rt-dev runtime fuzzer
     need python3-venv module ensurepip
+    ;;
+  peers) # without these, the tests that use them are skipped
+    need chromium program chromium
+    need linux-perf program perf
+    need heaptrack program heaptrack
+    need golang-go program go
+    need npm program npm
     ;;
   esac
 }

@@ -68,6 +68,7 @@ bool merged_metric_add(Task *task, MergedMetric *metric, uint32_t row, int64_t d
       decimals_convert(task, &digits, 1, decimals, metric->decimals) &&
       task_add(task, &sums->items[row], digits))
     return true;
+  if (metric->decimals) task_explain(task, " when kept to one decimal place; round the values");
   return task_locate(task, "metric '%.*s'", TEXT_SHOWN(metric->name));
 }
 

@@ -98,7 +98,7 @@ def test_agg_reads_names_as_folded_files_have_them(db, stack):
         ([(1.5,)], "callsite id"),
         ([(1,)], "no profile here"),
         ([("a", 2**62), ("a", 2**62)], "overflows"),
-        ([("a", 2**62), ("b", 0.25)], "2 decimal places"),
+        ([("a", 2**62), ("b", 0.25)], "one decimal place"),
         ([("a", 1, 1, '{"as_metric": "samples"}')], "'samples' twice"),
         ([("a", 1, 1, '{"view": "pivot"}')], "view"),
     ],
