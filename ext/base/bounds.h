@@ -5,15 +5,26 @@
 #include <stdint.h>
 
 #define LIMIT_LINE_BYTES ((size_t)64 << 20)
+#define LIMIT_MESSAGE_BYTES ((size_t)256 << 20)
 #define LIMIT_STACK_DEPTH 1000000
+// Summed over all callsites, which may share one frame with a long list of them.
+#define LIMIT_INLINED_CALLS 50000000
 #define LIMIT_JSON_DEPTH 20000
 #define LIMIT_COMPRESSION_LAYERS 4
 // Decompression may give this many bytes, plus LIMIT_EXPANSION_RATIO for each byte of the input.
 #define LIMIT_EXPANSION_BYTES ((uint64_t)1 << 30)
 #define LIMIT_EXPANSION_RATIO 500
+// Spelled out at each use, names may take LIMIT_EXPANSION_BYTES plus this many times their size.
+#define LIMIT_NAME_REPEATS 100
 #define LIMIT_OUTPUT_BYTES ((size_t)1000000000)
 #define LIMIT_VIEW_NODES 50000000
+#define LIMIT_AGGREGATED_ROWS 200000000
+#define LIMIT_GROUPINGS 32
 #define LIMIT_METRICS 1000
+#define LIMIT_METADATA_KEYS 1000
 #define LIMIT_DECIMALS 9
 #define LIMIT_LISTED_PROBLEMS 1000
 #define LIMIT_CALL_DEPTH 16
+// For one match of a pattern.
+#define LIMIT_MATCH_STEPS 10000000
+#define LIMIT_MATCH_BYTES ((size_t)64 << 20)

@@ -7,11 +7,16 @@
 
 #define REPLACEMENT_CHARACTER TEXT("\xef\xbf\xbd")
 
+enum { LARGE_BYTES = 32 << 20 };
+
 bool buffer_grow(Buffer *buffer, size_t more) {
   if (!task_ok(buffer->task)) return false;
   if (more > LIMIT_OUTPUT_BYTES - buffer->size)
     return task_fail(buffer->task, "the output exceeds the limit of %zu bytes", LIMIT_OUTPUT_BYTES);
-  size_t capacity = buffer->capacity * 2 + 64;
+  // Large output grows in smaller steps with a poll at each, so no writer has to count its bytes.
+  bool is_large = buffer->capacity >= LARGE_BYTES;
+  if (is_large && !task_poll(buffer->task)) return false;
+  size_t capacity = buffer->capacity + (is_large ? buffer->capacity / 8 : buffer->capacity + 64);
   if (capacity > LIMIT_OUTPUT_BYTES) capacity = LIMIT_OUTPUT_BYTES;
   if (capacity <= buffer->size + more) capacity = buffer->size + more + 1;
   if (!memory_resize(buffer->task, &buffer->data, capacity, 1)) return false;

@@ -3,9 +3,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "base/bounds.h"
+
 // A match gets a small budget of steps first. One that needs more is charged to the task as long
 // work, so that a pattern that is slow on every name can still be interrupted.
-enum { QUICK_MATCH_STEPS = 20000, MATCH_STEPS = 10000000, MATCH_HEAP_KIB = 65536 };
+enum { QUICK_MATCH_STEPS = 20000 };
 
 struct Pattern {
   pcre2_code *code;
@@ -53,7 +55,7 @@ static bool compile(Task *task, Pattern *pattern, bool ignore_case, pcre2_genera
   pattern->match = pcre2_match_data_create_from_pattern(pattern->code, memory);
   pattern->limits = pcre2_match_context_create(memory);
   if (!pattern->match || !pattern->limits) return task_out_of_memory(task);
-  pcre2_set_heap_limit(pattern->limits, MATCH_HEAP_KIB);
+  pcre2_set_heap_limit(pattern->limits, LIMIT_MATCH_BYTES >> 10);
   return true;
 }
 
@@ -97,10 +99,10 @@ bool pattern_matches(Task *task, Pattern *pattern, Text subject) {
   if (!subject.data || !task_tick(task, 8)) return false;
   int code = match(pattern, subject, QUICK_MATCH_STEPS, 0);
   if (code == PCRE2_ERROR_MATCHLIMIT && task_poll(task))
-    code = match(pattern, subject, MATCH_STEPS, 0);
+    code = match(pattern, subject, LIMIT_MATCH_STEPS, 0);
   // The JIT has a small fixed stack; the interpreter keeps its state on the heap.
   if (code == PCRE2_ERROR_JIT_STACKLIMIT && task_poll(task))
-    code = match(pattern, subject, MATCH_STEPS, PCRE2_NO_JIT);
+    code = match(pattern, subject, LIMIT_MATCH_STEPS, PCRE2_NO_JIT);
   return code >= 0 || (code != PCRE2_ERROR_NOMATCH && fail(task, pattern, code));
 }
 
@@ -111,7 +113,7 @@ bool pattern_replace(Pattern *pattern, Text subject, Text replacement, Buffer *o
   }
   const uint32_t flags = PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH |
                          PCRE2_SUBSTITUTE_UNSET_EMPTY | PCRE2_NO_JIT;
-  pcre2_set_match_limit(pattern->limits, MATCH_STEPS);
+  pcre2_set_match_limit(pattern->limits, LIMIT_MATCH_STEPS);
   for (size_t offered = subject.size + replacement.size + 1;;) {
     char *room = buffer_reserve(out, offered);
     if (!room) return false;

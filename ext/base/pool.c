@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FIRST_BLOCK_BYTES = 1024, LARGEST_BLOCK_BYTES = 1 << 20 };
+enum { FIRST_BLOCK_BYTES = 1024, LARGEST_BLOCK_BYTES = 1 << 20, BYTES_PER_UNIT = 256 };
 
 struct PoolBlock {
   PoolBlock *previous;
@@ -56,6 +56,7 @@ static const char *keep_copy(Task *task, Pool *pool, Text text) {
 
 StringId pool_intern(Task *task, Pool *pool, Text text) {
   if (!text.data) return NO_STRING;
+  task->work += text.size / BYTES_PER_UNIT; // so that loops over long names poll in time
   if (pool->entries.count * 2 >= pool->slot_count && !grow_slots(task, pool)) return NO_STRING;
   uint32_t hash = (uint32_t)hash_text(text);
   uint64_t *slot = find_slot(pool, text, hash);

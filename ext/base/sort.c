@@ -1,5 +1,6 @@
 #include "base/sort.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { DIGIT_BITS = 11, DIGIT_VALUES = 1 << DIGIT_BITS };
@@ -20,6 +21,20 @@ size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound) 
       count = middle;
   }
   return low;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+  int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+  return (left > right) - (left < right);
+}
+
+void numbers_sort(int64_t *numbers, size_t count) {
+  if (count) qsort(numbers, count, sizeof *numbers, compare_numbers);
+}
+
+bool numbers_contain(const int64_t *numbers, size_t count, int64_t number) {
+  size_t at = numbers_lower_bound(numbers, count, number);
+  return at < count && numbers[at] == number;
 }
 
 static size_t digit_of(int64_t key, int64_t lowest, unsigned shift) {

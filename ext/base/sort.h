@@ -6,6 +6,10 @@
 bool numbers_ascend(const int64_t *numbers, size_t count);
 // The first index whose number is at least `bound`, in ascending numbers.
 size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound);
+// For lists that users give: it sorts in place, and cannot be interrupted.
+void numbers_sort(int64_t *numbers, size_t count);
+// The numbers must ascend.
+bool numbers_contain(const int64_t *numbers, size_t count, int64_t number);
 
 // The indices 0..count-1 by ascending key, in linear time. The caller frees them.
 uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count);

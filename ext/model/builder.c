@@ -1,8 +1,8 @@
 // The builder's life, and the things that it stores once: stacks and origins.
 #include "model/builder.h"
 
-#include "base/bounds.h"
 #include "base/sort.h"
+#include "model/profile_limits.h"
 #include "model/series.h"
 
 // The row with this key: `fresh` if the key is new, NONE on failure.
@@ -22,18 +22,6 @@ static void row_index_free(RowIndex *index) {
 bool builder_start(Builder *builder, Task *task) {
   *builder = (Builder){.task = task, .profile = profile_new(task)};
   return builder->profile != NULL;
-}
-
-static bool check_depth(Task *task, const Trie *callsites) {
-  if (callsites->count <= LIMIT_STACK_DEPTH) return true;
-  uint32_t *depth = NEW_UNSET(task, uint32_t, callsites->count);
-  for (size_t i = 0; depth && i < callsites->count; i++) {
-    depth[i] = callsites->parent[i] == NONE ? 1 : depth[callsites->parent[i]] + 1;
-    if (depth[i] > LIMIT_STACK_DEPTH)
-      task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
-  }
-  memory_free(depth);
-  return task_ok(task);
 }
 
 static bool check_summary(const Builder *builder) {
@@ -57,8 +45,8 @@ Profile *builder_finish(Builder *builder) {
   }
   trie_seal(&profile->callsites);
   for (uint32_t i = 0; i < profile->series.count; i++) series_sort(builder->task, profile, i);
-  if (!task_ok(builder->task) || !check_depth(builder->task, &profile->callsites) ||
-      !check_summary(builder))
+  if (!task_ok(builder->task) || !profile_check_stacks(builder->task, profile) ||
+      !profile_check_names(builder->task, profile) || !check_summary(builder))
     return NULL;
   builder->profile = NULL;
   return profile;
@@ -178,9 +166,7 @@ StringId builder_labels(Builder *builder, Label *labels, size_t count) {
 }
 
 static bool summary_takes_cpu(const Summary *summary, int64_t cpu) {
-  for (size_t i = 0; summary->cpus && i < summary->cpus->count; i++)
-    if (summary->cpus->items[i] == cpu) return true;
-  return !summary->cpus;
+  return !summary->cpus || numbers_contain(summary->cpus->items, summary->cpus->count, cpu);
 }
 
 uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {

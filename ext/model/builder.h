@@ -22,7 +22,7 @@ static inline bool window_is_whole(Window window) {
 // CPUs are then lost, they are selected on the way in.
 typedef struct {
   Window window;
-  const Numbers *cpus; // NULL for all
+  const Numbers *cpus; // ascending; NULL for all
 } Summary;
 
 // Finds a row by the bytes of its key.

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "model/builder.h"
 
-enum { REASON_BYTES = 512, MOST_METADATA_KEYS = 1000 };
+enum { REASON_BYTES = 512 };
 
 static bool note(Builder *builder, int64_t line, bool is_fatal, const char *reason) {
   Task *task = builder->task;
@@ -52,8 +52,8 @@ bool builder_metadata(Builder *builder, Text key, Text value) {
     profile->metadata.items[i] = entry;
     return true;
   }
-  if (profile->metadata.count == MOST_METADATA_KEYS)
+  if (profile->metadata.count == LIMIT_METADATA_KEYS)
     return builder_problem(builder, NO_NUMBER, "metadata '%.*s' is past the first %d keys",
-                           TEXT_SHOWN(key), MOST_METADATA_KEYS);
+                           TEXT_SHOWN(key), LIMIT_METADATA_KEYS);
   return VECTOR_PUSH(builder->task, &profile->metadata, entry);
 }

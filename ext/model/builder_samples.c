@@ -1,5 +1,6 @@
 // The builder's series, metrics and samples.
 #include "base/bounds.h"
+#include "base/buffer.h"
 #include "model/builder.h"
 #include "model/decimals.h"
 #include "model/metrics.h"
@@ -19,12 +20,22 @@ uint32_t builder_series(Builder *builder, unsigned flags) {
   return (uint32_t)profile->series.count - 1;
 }
 
+// Users name a metric in SQL and JSON, so it must be text that survives both.
+static StringId printable_string(Builder *builder, Text text) {
+  if (!text.data) return NO_STRING;
+  Buffer printable = {.task = builder->task};
+  buffer_append_printable(&printable, text);
+  StringId id = builder_string(builder, buffer_text(&printable));
+  buffer_free(&printable);
+  return id;
+}
+
 uint32_t builder_metric(Builder *builder, Text name, Text unit) {
   Profile *profile = builder->profile;
   if (profile->metrics.count == LIMIT_METRICS)
     task_fail(builder->task, "more metrics than the limit of %d", LIMIT_METRICS);
-  Metric metric = {.name = builder_string(builder, name),
-                   .unit = builder_string(builder, unit),
+  Metric metric = {.name = printable_string(builder, name),
+                   .unit = printable_string(builder, unit),
                    .series = (uint32_t)profile->series.count - 1};
   if (!task_ok(builder->task) || !VECTOR_PUSH(builder->task, &profile->metrics, metric))
     return NONE;

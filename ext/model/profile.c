@@ -42,9 +42,15 @@ Label profile_label(const Profile *profile, StringId labels, size_t index) {
 }
 
 StringId profile_label_value(const Profile *profile, StringId labels, Text name) {
-  for (size_t i = 0; i < profile_label_count(profile, labels); i++) {
-    Label label = profile_label(profile, labels, i);
-    if (text_equals(profile_text(profile, label.name), name)) return label.value;
+  for (size_t low = 0, high = profile_label_count(profile, labels); low < high;) {
+    size_t middle = low + (high - low) / 2;
+    Label label = profile_label(profile, labels, middle);
+    int order = text_compare(profile_text(profile, label.name), name);
+    if (!order) return label.value;
+    if (order < 0)
+      low = middle + 1;
+    else
+      high = middle;
   }
   return NO_STRING;
 }

@@ -102,7 +102,9 @@ int function_register(Session *session, const SqlFunction *function) {
   if (!registration) return SQLITE_NOMEM;
   *registration = (Registration){session, function};
   session->references++;
-  int flags = SQLITE_UTF8 | (function->has_side_effects ? SQLITE_DIRECTONLY : SQLITE_INNOCUOUS);
+  // In a CHECK constraint, SQLite 3.40 keeps to DIRECTONLY for deterministic functions only.
+  int flags = SQLITE_UTF8 | (function->has_side_effects ? SQLITE_DIRECTONLY | SQLITE_DETERMINISTIC
+                                                        : SQLITE_INNOCUOUS);
   return sqlite3_create_function_v2(
       session->db, function->name, -1, flags, registration, function->run ? run_scalar : NULL,
       function->run ? NULL : step_aggregate, function->run ? NULL : finish_aggregate, unregister);

@@ -32,9 +32,10 @@ const OptionNode *option_json_parse(Call *call, const char *json, Pool *strings,
   Task *task = &call->task;
   IntMap node_of_id = {0};
   Indices parents = {0};
-  sqlite3_stmt *row = call_prepare(call, "SELECT id, parent, key, type, atom FROM json_tree(?)");
+  sqlite3_stmt *row =
+      call_prepare(call, "SELECT id, parent, key, type, atom FROM temp.json_tree(?)");
   if (row) call_check(call, sqlite3_bind_text(row, 1, json, -1, SQLITE_STATIC));
-  while (call_step(call, row)) {
+  while (call_step(call, row) && task_tick(task, 16)) {
     uint32_t parent = int_map_get(&node_of_id, (uint64_t)sqlite3_column_int64(row, NODE_PARENT));
     OptionNode node = read_node(task, strings, row);
     if (int_map_set(task, &node_of_id, (uint64_t)sqlite3_column_int64(row, NODE_ID),

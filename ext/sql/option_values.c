@@ -1,5 +1,9 @@
 #include "sql/option_values.h"
 
+#include "base/sort.h"
+
+enum { PATTERN_COST = 256 }; // of compiling one, in a task's units
+
 const OptionNode *option_first_item(const OptionNode *node) {
   return node->type == JSON_ARRAY ? node->first_child : node;
 }
@@ -77,6 +81,7 @@ bool option_integers(Call *call, const OptionNode *node, void *field) {
       return option_wrong_type(call, item, "an integer or an array of integers");
     if (!VECTOR_PUSH(&call->task, numbers, integer)) return false;
   }
+  numbers_sort(numbers->items, numbers->count);
   return true;
 }
 
@@ -91,13 +96,15 @@ bool option_percentage(Call *call, const OptionNode *node, void *field) {
 
 static bool is_array_of_strings(Call *call, const char *text) {
   return text[0] == '[' &&
-         call_integer(call, 0,
-                      "SELECT min(type = 'text') FROM json_each(iif(json_valid(%Q), %Q, '[]'))",
-                      text, text);
+         call_integer(
+             call, 0,
+             "SELECT min(type = 'text') FROM temp.json_each(iif(json_valid(%Q), %Q, '[]'))", text,
+             text);
 }
 
 bool option_pattern(Call *call, const OptionNode *node, void *field) {
   if (node->type != JSON_STRING) return option_wrong_type(call, node, "a pattern, as a string");
+  if (!task_tick(&call->task, PATTERN_COST)) return false;
   if (is_array_of_strings(call, node->value.text.data))
     return task_fail(&call->task,
                      "the pattern '%.*s' is a JSON array that got quoted; wrap it in json()",

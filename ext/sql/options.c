@@ -1,5 +1,6 @@
 #include "sql/options.h"
 
+#include "base/bounds.h"
 #include "sql/option_values.h"
 
 static bool read_choice(Call *call, const OptionNode *node, const char *const *choices,
@@ -36,6 +37,8 @@ static bool read_group_by(Call *call, const OptionNode *node, void *field) {
   Shape *shape = field;
   for (const OptionNode *item = option_first_item(node); item;
        item = option_next_item(node, item)) {
+    if (shape->group_by.count == LIMIT_GROUPINGS)
+      return task_fail(&call->task, "has more than the limit of %d items", LIMIT_GROUPINGS);
     int kind = GROUP_LABEL;
     Text label = item->type == JSON_STRING ? item->value.text : TEXT("");
     bool is_label = text_equals(text_split(&label, ':'), TEXT("label")) && label.size;

@@ -93,7 +93,7 @@ static bool guard_prepare(Call *call, Cache *cache) {
                         sqlite3_db_name(call->db, i));
   if (sqlite3_str_errcode(sql)) task_out_of_memory(&call->task);
   // The anchor is named in a statement of its own, as one that uses it would keep it connected.
-  sqlite3_finalize(call_prepare(call, "SELECT 1 FROM " CACHE_ANCHOR_NAME "()"));
+  sqlite3_finalize(call_prepare(call, "SELECT 1 FROM temp." CACHE_ANCHOR_NAME "()"));
   cache->guard = call_prepare(call, "SELECT 1%s", sqlite3_str_value(sql));
   sqlite3_free(sqlite3_str_finish(sql));
   return cache->guard != NULL;

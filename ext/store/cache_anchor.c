@@ -13,12 +13,15 @@ static int anchor_connect(sqlite3 *db, void *session, int count, const char *con
   Anchor *anchor = sqlite3_malloc(sizeof *anchor);
   if (!anchor) return SQLITE_NOMEM;
   *anchor = (Anchor){.session = session};
+  // SQLite 3.40 destroys a replaced module before it disconnects the module's table.
+  anchor->session->references++;
   *table = &anchor->base;
   return SQLITE_OK;
 }
 
 static int anchor_disconnect(sqlite3_vtab *table) {
   cache_close(((Anchor *)table)->session);
+  session_release(((Anchor *)table)->session);
   sqlite3_free(table);
   return SQLITE_OK;
 }

@@ -56,6 +56,7 @@ int task_outcome(const Task *task, const char *function, char **message);
 bool call_check(Call *call, int code);
 
 // These take SQLite's printf formats, with %Q and "%w", and do nothing after a failure.
+// Name a table function as temp.NAME, where no table of a database from elsewhere can stand in.
 char *call_format(Call *call, const char *format, ...); // for sqlite3_free
 sqlite3_stmt *call_prepare(Call *call, const char *format, ...);
 bool call_execute(Call *call, const char *format, ...);

@@ -1,5 +1,7 @@
 #include "store/catalog.h"
 
+#include "store/schema.h"
+
 static const char *const TABLE_NAMES[RANGED_TABLE_COUNT] = {
     [TABLE_PROCESS] = "process",
     [TABLE_THREAD] = "thread",
@@ -32,6 +34,38 @@ bool catalog_has_table(Call *call, const char *schema, const char *table) {
                       schema, table);
 }
 
+const char *catalog_lookup(Call *call, const char *table) {
+  const char *schema = NULL;
+  // SQLite looks in temp, which is database 1, before main.
+  for (int i = 0; (schema = sqlite3_db_name(call->db, i < 2 ? 1 - i : i)) != NULL; i++)
+    if (catalog_has_table(call, schema, table)) break;
+  return schema;
+}
+
+// Whether it is a table of any kind, and not a view.
+static bool is_table(Call *call, const char *schema, const char *table) {
+  int code =
+      sqlite3_table_column_metadata(call->db, schema, table, NULL, NULL, NULL, NULL, NULL, NULL);
+  return code != SQLITE_ERROR && call_check(call, code);
+}
+
+bool catalog_check_not_virtual(Call *call, const char *schema, const char *table) {
+  if (!is_table(call, schema, table) ||
+      ((!schema || sqlite3_stricmp(schema, "temp") == 0) && is_table(call, "temp", table)))
+    return task_ok(&call->task);
+  char *sql = schema ? call_format(call, "SELECT 1 FROM \"%w\".\"%w\"", schema, table)
+                     : call_format(call, "SELECT 1 FROM \"%w\"", table);
+  if (!sql) return false;
+  sqlite3_stmt *probe = NULL;
+  int code = sqlite3_prepare_v3(call->db, sql, -1, SQLITE_PREPARE_NO_VTAB, &probe, NULL);
+  sqlite3_finalize(probe);
+  sqlite3_free(sql);
+  if (code != SQLITE_ERROR) return call_check(call, code);
+  return task_fail(&call->task,
+                   "%.100s is a virtual table, which is read only through a view or from temp",
+                   table);
+}
+
 static bool check_version(Call *call, const char *schema) {
   int64_t version = call_integer(call, 0, "SELECT version FROM \"%w\".flamegraph_format", schema);
   if (version == STORE_FORMAT_VERSION) return true;
@@ -43,20 +77,27 @@ static bool check_version(Call *call, const char *schema) {
                    schema, (long long)version, STORE_FORMAT_VERSION);
 }
 
+bool catalog_is_store(Call *call, const char *schema) {
+  if (!catalog_has_table(call, schema, "flamegraph_format")) return false;
+  for (StoreTable table = {0}; store_table_next(&table);)
+    if (!catalog_check_not_virtual(call, schema, table.name)) return false;
+  return check_version(call, schema);
+}
+
 bool catalog_locate(Call *call, const char *schema, Location *location) {
   *location = (Location){0};
   const char *found = NULL, *name = NULL;
   for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++) {
     if (schema && sqlite3_stricmp(schema, name) != 0) continue;
-    bool is_store = catalog_has_table(call, name, "flamegraph_format");
-    bool has_tables = is_store || catalog_has_table(call, name, table_name(TABLE_CALLSITE));
+    bool has_tables = catalog_has_table(call, name, "flamegraph_format") ||
+                      catalog_has_table(call, name, table_name(TABLE_CALLSITE));
     if (!has_tables && !schema) continue;
     if (found)
       return task_fail(&call->task,
                        "both '%s' and '%s' have profile tables: choose with the option schema",
                        found, name);
     found = name;
-    *location = (Location){.has_tables = has_tables, .is_store = is_store};
+    location->has_tables = has_tables;
   }
   if (schema && !found) {
     task_fail(&call->task, "option 'schema': no database is attached as '%.100s'", schema);
@@ -64,7 +105,8 @@ bool catalog_locate(Call *call, const char *schema, Location *location) {
       task_explain(&call->task, "%s%s", i ? ", " : "; the databases are ", name);
   }
   if (found) location->schema = call_format(call, "%s", found);
-  return task_ok(&call->task) && (!location->is_store || check_version(call, found));
+  location->is_store = location->has_tables && catalog_is_store(call, found);
+  return task_ok(&call->task);
 }
 
 bool catalog_has_profile(Call *call, const Location *location, const char *name) {

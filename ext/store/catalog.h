@@ -37,6 +37,13 @@ typedef struct {
 // The named database, or else the only one with profile tables. Refuses a store of a newer format.
 bool catalog_locate(Call *call, const char *schema, Location *location);
 bool catalog_has_table(Call *call, const char *schema, const char *table);
+// The database in which SQLite's usual lookup finds the table, or NULL.
+const char *catalog_lookup(Call *call, const char *table);
+// Fails for a store of a newer format.
+bool catalog_is_store(Call *call, const char *schema);
+// Our statements count as the user's own, so SQLite would let them read a virtual table that opens
+// files, which it denies to a database's views. `schema` is NULL for the usual lookup.
+bool catalog_check_not_virtual(Call *call, const char *schema, const char *table);
 bool catalog_has_profile(Call *call, const Location *location, const char *name);
 // Fails with a message that lists the profiles.
 bool catalog_unknown_profile(Call *call, const Location *location, const char *name);

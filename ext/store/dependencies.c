@@ -25,17 +25,19 @@ static void add_database(Call *call, Dependencies *dependencies, int database) {
 }
 
 // `signature` is "name(argument count)". SQLite marks its clock functions as deterministic, though
-// they take 'now', and none of its aggregates, though they are.
+// they take 'now', and none of its aggregates, though they are. A direct-only function may read
+// files.
 static bool is_deterministic(Call *call, Text signature) {
   Text name = text_split(&signature, '(');
   return text_equals(name, TEXT(SCAN_FUNCTION_NAME)) ||
          call_integer(
              call, 0,
-             "SELECT min(flags & %d OR (builtin AND type != 's')) "
-             "FROM pragma_function_list() WHERE name = %.*Q COLLATE NOCASE AND name NOT IN "
+             "SELECT min(flags & %d = %d OR (builtin AND type != 's')) "
+             "FROM temp.pragma_function_list() WHERE name = %.*Q COLLATE NOCASE AND name NOT IN "
              "('date', 'time', 'datetime', 'julianday', 'unixepoch', 'strftime', "
              "'timediff', 'current_date', 'current_time', 'current_timestamp')",
-             SQLITE_DETERMINISTIC, (int)name.size, name.data);
+             SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, SQLITE_DETERMINISTIC, (int)name.size,
+             name.data);
 }
 
 void dependencies_add(Call *call, Dependencies *dependencies, sqlite3_stmt *statement) {

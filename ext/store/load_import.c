@@ -18,7 +18,7 @@ static bool load_notes(Loader *loader, const char *name) {
     CacheEntry *loading = call->loading;
     call->loading = NULL;
     sqlite3_stmt *member = call_prepare(call,
-                                        "SELECT key, value FROM json_each(%Q) "
+                                        "SELECT key, value FROM temp.json_each(%Q) "
                                         "WHERE key IS NOT NULL AND value IS NOT NULL",
                                         column_text(task, row, 3).data);
     call->loading = loading;

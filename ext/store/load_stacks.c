@@ -1,6 +1,7 @@
 // Loads mappings, symbols, frames and callsites.
 #include "base/sort.h"
 #include "model/parents_first.h"
+#include "model/profile_limits.h"
 #include "store/loader.h"
 
 static const TableSpec MAPPINGS = {
@@ -129,6 +130,7 @@ static bool place_callsites(Task *task, Stacks *stacks, StoredProfile *stored) {
     stored->builder.profile->callsites = (Trie){
         .count = ids->count, .parent = hierarchy.parent, .key = stacks->callsite_frames.items};
     hierarchy.parent = stacks->callsite_frames.items = NULL;
+    profile_check_stacks(task, stored->builder.profile);
   }
   hierarchy_free(&hierarchy);
   return task_ok(task) || task_locate(task, "table %s", CALLSITES.table);

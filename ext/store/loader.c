@@ -23,6 +23,7 @@ bool row_dangles(Task *task, const char *column, int64_t id, const char *table) 
 // Sets a bit for each of the spec's columns that the table has. False if there is no such table.
 static bool find_columns(Loader *loader, const TableSpec *spec, unsigned *found) {
   Call *call = loader->call;
+  if (!catalog_check_not_virtual(call, loader->schema, spec->table)) return false;
   sqlite3_stmt *column = loader->schema ? call_prepare(call, "PRAGMA \"%w\".table_xinfo(%s)",
                                                        loader->schema, spec->table)
                                         : call_prepare(call, "PRAGMA table_xinfo(%s)", spec->table);

@@ -2,37 +2,27 @@
 
 #include "store/catalog.h"
 #include "store/save.h"
+#include "store/schema.h"
 #include "store/transaction.h"
 
-static const unsigned char SCHEMA_SQL[] = {
-#include "sql/schema.sql.inc"
-    0};
-
-#define CREATE_TABLE "CREATE TABLE IF NOT EXISTS "
-
-// Moves *sql on to the next table's name, which its definition follows. False after the last.
-static bool next_table(const char **sql) {
-  const char *statement = strstr(*sql, CREATE_TABLE);
-  if (statement) *sql = statement + strlen(CREATE_TABLE);
-  return statement != NULL;
-}
-
-static bool check_names_are_free(Call *call, const char *schema) {
-  for (const char *sql = (const char *)SCHEMA_SQL; task_ok(&call->task) && next_table(&sql);) {
-    char *table = call_format(call, "%.*s", (int)strcspn(sql, "("), sql);
-    if (table && catalog_has_table(call, schema, table))
-      task_fail(&call->task,
-                "'%s' has a table %s that is not ours; ATTACH another database, and name it in the "
-                "option schema",
-                schema, table);
-    sqlite3_free(table);
+// Another connection may be making the store just now, and then the tables are ours after all.
+static bool check_names_are_free(Call *call, Location *location) {
+  const char *schema = location->schema;
+  for (StoreTable table = {0}; store_table_next(&table);) {
+    if (!catalog_has_table(call, schema, table.name)) continue;
+    location->is_store = catalog_is_store(call, schema);
+    return location->is_store ||
+           task_fail(&call->task,
+                     "'%s' has a table %s that is not ours; ATTACH another database, and name it "
+                     "in the option schema",
+                     schema, table.name);
   }
   return task_ok(&call->task);
 }
 
 static bool create_tables(Call *call, const char *schema) {
-  for (const char *sql = (const char *)SCHEMA_SQL; next_table(&sql);)
-    call_execute(call, CREATE_TABLE "\"%w\".%s", schema, sql); // runs the first statement only
+  for (StoreTable table = {0}; store_table_next(&table);) // each runs the first statement only
+    call_execute(call, CREATE_TABLE "\"%w\".%s", schema, table.definition);
   return call_execute(call,
                       "INSERT INTO \"%w\".flamegraph_format SELECT %d "
                       "WHERE NOT EXISTS (SELECT 1 FROM \"%w\".flamegraph_format)",
@@ -55,8 +45,8 @@ static bool locate_for_import(Call *call, const Destination *destination, Locati
     return task_fail(&call->task, "the database '%s' is read-only; flamegraph_read needs no tables",
                      location->schema);
   }
-  return location->is_store ? check_name(call, location, destination)
-                            : check_names_are_free(call, location->schema);
+  return (location->is_store || check_names_are_free(call, location)) &&
+         check_name(call, location, destination);
 }
 
 bool store_check(Call *call, const Destination *destination) {

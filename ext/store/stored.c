@@ -38,9 +38,16 @@ static bool load_heap_series(Loader *loader) {
   return load_allocations(loader, NULL);
 }
 
+// Fails if SQLite's usual lookup leads to a store of a newer format.
+static bool check_format(Call *call) {
+  const char *schema = catalog_lookup(call, table_name(TABLE_CALLSITE));
+  if (schema) catalog_is_store(call, schema);
+  return task_ok(&call->task);
+}
+
 static bool load_by_lookup(Loader *loader, const Request *request, unsigned parts) {
   (void)request;
-  return (!(parts & PART_STACKS) || load_stacks(loader)) &&
+  return check_format(loader->call) && (!(parts & PART_STACKS) || load_stacks(loader)) &&
          (!(parts & PART_CPU_SAMPLES) || load_cpu_series(loader)) &&
          (!(parts & PART_ALLOCATIONS) || load_heap_series(loader));
 }
@@ -144,13 +151,14 @@ StoredProfile *stored_allocations(Call *call) {
 }
 
 StoredProfile *stored_heap_graph(Call *call, const DumpChoice *choice) {
-  char *key =
-      call_format(call, "dump %lld %lld %d", choice->earliest, choice->latest, !choice->upids);
-  for (size_t i = 0; key && choice->upids && i < choice->upids->count; i++) {
-    char *longer = call_format(call, "%s %lld", key, choice->upids->items[i]);
-    sqlite3_free(key);
-    key = longer;
+  Buffer upids = {.task = &call->task};
+  for (size_t i = 0; choice->upids && i < choice->upids->count; i++) {
+    buffer_append_char(&upids, ' ');
+    buffer_append_integer(&upids, choice->upids->items[i]);
   }
+  char *key = call_format(call, "dump %lld %lld %d%s", choice->earliest, choice->latest,
+                          !choice->upids, buffer_string(&upids));
+  buffer_free(&upids);
   return get(call, key, PART_STACKS, (Request){.load = load_dump, .dump = choice});
 }
 

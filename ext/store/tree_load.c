@@ -61,6 +61,7 @@ static bool load_tree(Call *call, void *content, unsigned parts, const void *arg
   Task *task = &call->task;
   TableTree *tree = content;
   const TreeSource *source = argument;
+  if (!tree_source_check(call, source, "_tree_source")) return false;
   sqlite3_str *list = sqlite3_str_new(call->db);
   for (size_t i = 0; i < source->columns.count; i++) {
     sqlite3_str_appendf(list, "%ss.\"%w\"", i ? ", " : "", source->columns.items[i].name);

@@ -1,5 +1,7 @@
 #include "store/tree_source.h"
 
+#include "store/catalog.h"
+
 static const char *const REQUIRED_COLUMNS[TREE_FURTHER] = {"id", "parent_id", "name", "value"};
 
 static bool is_required(const char *name) {
@@ -84,6 +86,13 @@ static bool add_column(Task *task, TreeSource *source, Text name, bool numeric) 
   return VECTOR_PUSH(task, &source->columns, (SourceColumn){keep(task, source, name), numeric});
 }
 
+bool tree_source_check(Call *call, const TreeSource *source, const char *suffix) {
+  char *view = call_format(call, "%s%s", source->table, suffix);
+  if (view) catalog_check_not_virtual(call, source->schema, view);
+  sqlite3_free(view);
+  return task_ok(&call->task);
+}
+
 // A table whose views were dropped must still open, or it could never be dropped itself.
 bool tree_source_open(Call *call, const char *schema, const char *table, TreeSource *source) {
   Task *task = &call->task;
@@ -95,7 +104,8 @@ bool tree_source_open(Call *call, const char *schema, const char *table, TreeSou
   if (!call_integer(
           call, 0,
           "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = '%q_tree_columns' COLLATE NOCASE",
-          schema, table))
+          schema, table) ||
+      !tree_source_check(call, source, "_tree_columns"))
     return task_ok(task);
   sqlite3_stmt *list = call_prepare(
       call, "SELECT name, is_numeric FROM \"%w\".\"%w_tree_columns\" LIMIT %d OFFSET %d", schema,
