@@ -1,0 +1,109 @@
+"""A small input for each reader, which uses as much of the format as it can."""
+
+import gzip
+import zlib
+
+import json_profiles as js
+import perf_data_files as perf
+import test_perfetto as perfetto
+from support import DATA
+from test_perfspect import WHOLE as PERFSPECT
+from test_pprof import Pprof
+
+FOLDED = b"main;parse 1.5\nmain;draw;_ZN2ui4fillEv 0.25\nstray\nmain 2\n"
+PERF_SCRIPT = b"""\
+# hostname : box
+app 10/11 [002] 5.000002: 300 cycles:
+\t    1010 leaf+0x4 (inlined)
+  util.h:7
+\t    1010 work+0x10 (/bin/app)
+  app.c:20
+\t    1100 main+0x8 (/bin/app)
+  app.c:40
+
+app 10/10 [001] 5.000001: 500 cycles:
+\t    1100 main+0x8 (/bin/app)
+  app.c:40
+
+app 10/11 [002] 5.000003: 7 page-faults:
+\t    2000 [unknown] (/lib/libc.so.6)
+\t    1100 main+0x8 (/bin/app)
+  app.c:40
+
+"""
+LIBRARY = perf.elf_file([("leaf", 0, 0x10), ("_ZN2ui4fillEv", 0x10, 0x20)])
+
+
+def pprof() -> bytes:
+    made = Pprof(("samples", "count"), ("cpu", "nanoseconds")).comment("a remark")
+    made.sample(["main", "serve"], 3, 30, labels=[("user", "ann"), ("size", 64)])
+    made.sample(["main", "serve"], 1, 10, labels=[("user", "bob")])
+    return bytes(made.sample(["main"], 2, 25))
+
+
+def perfetto_trace() -> bytes:
+    lines = [{1: "inlined", 2: "a.h", 3: 3}, {1: "found", 2: "a.c", 3: 7}]
+    late = perfetto.trace(
+        perfetto.sample(2, ts=1, cpu=1),
+        {perfetto.SYMBOLS: {1: "/lib/a.so", 2: perfetto.BUILD_ID, 3: {1: 32, 2: lines}}},
+        {perfetto.PROCESS_TREE: {1: {1: 10, 3: "com.app"}, 2: {1: 11, 2: "ui", 3: 10}}},
+        {perfetto.PACKAGES: {1: {1: "com.app", 2: 10123}}},
+        perfetto.proguard({1: "b", 2: "run"}),
+    )
+    return perfetto.trace(
+        perfetto.snapshot({perfetto.MONOTONIC: 0, perfetto.BOOTTIME: 5}),
+        perfetto.start(["main", "", "a.b"], ["main"]),
+        perfetto.sample(ts=2, clock=perfetto.MONOTONIC),
+        perfetto.sample(9),
+        perfetto.dump(100, perfetto.totals(1, 64, 2)),
+        perfetto.dump(200, perfetto.totals(1, 96, 3, 32, 1)),
+        {perfetto.DEFLATED: zlib.compress(late)},
+    )
+
+
+def perf_recording(library: str = "/lib/a.so") -> perf.Recording:
+    layout = perf.USUAL | perf.IDENTIFIER | perf.CPU
+    made = perf.Recording([perf.Event("cycles", layout), perf.Event("faults", layout, id=2)])
+    made.comm("app")
+    made.mmap(library, 0x7000, offset=perf.CODE_OFFSET)
+    made.kernel_mmap("[kernel.kallsyms]_text", 2**64 - 2**31, 0x1000, 2**64 - 2**31)
+    made.fork(2, 2, 1)
+    made.sample(perf.IN_KERNEL, 2**64 - 2**31 + 8, perf.IN_USER, 0x7004, 0x7018)
+    made.end_round()
+    made.sample(perf.IN_USER, 0x7018, pid=2, event=1)
+    return made
+
+
+def heapprofile() -> bytes:
+    leaf = js.node(2, "grow", "app.js", 3, selfSize=64, children=[])
+    head = js.node(1, "(root)", selfSize=0, children=[leaf])
+    return js.encode({"head": head, "samples": [{"size": 64, "nodeId": 2, "ordinal": 1}]})
+
+
+def trace_events() -> bytes:
+    nodes = [js.node(1, "(root)"), js.node(2, "main", "app.js", 0, parent=1)]
+    events = [js.event("Profile", 5, {"startTime": 5}), js.chunk(9, nodes, [2, 2], [1, 2])]
+    return js.encode({"traceEvents": events})
+
+
+def speedscope() -> bytes:
+    evented = js.evented(("O", 0, 0), ("O", 1, 1), ("C", 1, 2.5), ("C", 0, 4), unit="seconds")
+    return js.encode(js.speedscope(js.sampled([[0, 1], [0, 2]], [1, 2], name="ui"), evented))
+
+
+INPUTS = {
+    "cpuprofile": js.encode(js.cpuprofile()),
+    "folded": FOLDED,
+    "folded.utf16.gz": gzip.compress(FOLDED.decode().encode("utf-16")),
+    "heapprofile": heapprofile(),
+    "heaptrack.zst": (DATA / "demo-alloc.heaptrack.zst").read_bytes(),
+    "perf-script": PERF_SCRIPT,
+    "perf.data": perf_recording().file(),
+    "perf.pipe": perf_recording().pipe(),
+    "perfetto": perfetto_trace(),
+    "perfspect": PERFSPECT,
+    "pprof": pprof(),
+    "pprof.gz": (DATA / "demo-go-cpu.pb.gz").read_bytes(),
+    "speedscope": speedscope(),
+    "trace-events": trace_events(),
+}
