@@ -1,0 +1,164 @@
+"""What a release has stored, every later one must read. Never regenerate the format-1 files."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support import DATA, ROOT, connect, import_profile, metrics, rows, scalar, stacks
+
+BLOB = (DATA / "format-1.pprof").read_bytes()
+MAIN, SERVE, GROW = ("main",), ("main", "serve"), ("main", "grow")
+LEAF, LIBC = ("main", "work", "leaf"), ("main", "[libc.so.6]")
+JAVA = ("main", "found", "inlined", "com.Real.run")
+FRACTIONS = {("main", "parse"): 1.5, ("main", "draw", "ui::fill"): 0.25}
+# By profile: each metric's unit and stacks, the default metric first.
+STORED = {
+    "perf": {
+        "cycles": ("count", {MAIN: 500, LEAF: 300}),
+        "samples:cycles": ("count", {MAIN: 1, LEAF: 1}),
+        "page-faults": ("count", {LIBC: 7}),
+        "samples:page-faults": ("count", {LIBC: 1}),
+    },
+    "labels": {
+        "cpu": ("nanoseconds", {MAIN: 25, SERVE: 40}),
+        "samples": ("count", {MAIN: 2, SERVE: 4}),
+    },
+    "trace": {
+        "samples": ("count", {MAIN: 1, JAVA: 1}),
+        "size": ("bytes", {JAVA: 64}),
+        "count": ("count", {JAVA: 2}),
+        "alloc_size": ("bytes", {JAVA: 96}),
+        "alloc_count": ("count", {JAVA: 3}),
+    },
+    "heap": {
+        "inuse_space": ("bytes", {MAIN: 8, GROW: 64}),
+        "inuse_objects": ("count", {MAIN: 1, GROW: 1}),
+        "alloc_space": ("bytes", {MAIN: 8, GROW: 256}),
+        "alloc_objects": ("count", {MAIN: 1, GROW: 4}),
+    },
+    "fractions": {"samples": ("count", {MAIN: 2, **FRACTIONS})},
+}
+LINES = [
+    ("main", "/bin/app", "app.c", 40),
+    ("work", "/bin/app", "app.c", 20),
+    ("leaf", "/bin/app", "util.h", 7),
+]
+
+
+@pytest.fixture
+def old(tmp_path):
+    with closing(connect(shutil.copy(DATA / "format-1.db", tmp_path))) as db:
+        yield db
+
+
+def everything(db, source):
+    listed = rows(db, "SELECT name, unit FROM flamegraph_metrics(?) ORDER BY -is_default", source)
+    return {name: (unit, stacks(db, source, metric=name)) for name, unit in listed}
+
+
+def lines(db, source):
+    query = "SELECT name, map_name, source_file, line_number FROM flamegraph(?, ?)"
+    return rows(db, query, source, json.dumps({"metric": "cycles", "granularity": "line"}))
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_every_metric_of_every_profile(old, name):
+    found = everything(old, name)
+    assert found == STORED[name]
+    assert next(iter(found)) == next(iter(STORED[name]))
+
+
+def test_samples_keep_their_times_threads_and_labels(old):
+    query = "SELECT ts, pid, tid, process, thread, cpu, value, count FROM flamegraph_samples(?)"
+    assert rows(old, query, "perf") == [
+        (5000001000, 10, 10, "app", "app", 1, 500, 1),
+        (5000002000, 10, 11, "app", "app", 2, 300, 1),
+    ]
+    assert rows(old, query, "trace") == [
+        (1, 10, 11, "com.app", "ui", 1, 1, 1),
+        (7, 10, 11, "com.app", "ui", 0, 1, 1),
+    ]
+    assert rows(old, "SELECT ts, value, count, labels FROM flamegraph_samples('labels')") == [
+        (None, 30, 3, '{"size":"64","user":"ann"}'),
+        (None, 10, 1, '{"user":"bob"}'),
+        (None, 25, 2, "{}"),
+    ]
+    assert lines(old, "perf") == LINES
+    window = {"metric": "alloc_size", "ts_start": 100, "labels": {"heap": "^libc.malloc$"}}
+    assert stacks(old, "trace", **window) == {JAVA: 32}
+
+
+def test_the_public_tables(old):
+    assert rows(old, "SELECT * FROM flamegraph_profile ORDER BY upids") == [
+        ("perf", "perf-script", None, "2", 3, 0, 0, "{}"),
+        ("labels", "pprof", None, "3", 6, 0, 0, '{"comments":"a remark"}'),
+        ("trace", "perfetto", None, "5", 2, 0, 2, "{}"),
+        ("heap", "pprof", None, "6", 5, 0, 0, "{}"),
+        ("fractions", "folded", None, "7", 3, 0, 1, "{}"),
+    ]
+    notes = "format, samples, lost_samples, problems, metadata"
+    for name in STORED:
+        stored = rows(old, f"SELECT {notes} FROM flamegraph_profile WHERE name = ?", name)
+        assert rows(old, f"SELECT {notes} FROM flamegraph_info(?)", name) == stored
+    listed = rows(old, "SELECT profile, line FROM flamegraph_problem")
+    assert listed == [("trace", None), ("trace", None), ("fractions", 3)]
+
+
+def test_perfettos_function_and_a_stored_tree(old):
+    query = """SELECT cumulative_count, cumulative_size
+               FROM experimental_flamegraph(?, NULL, NULL, ?)
+               WHERE depth = 0 AND cumulative_count"""
+    assert rows(old, query, "perf", 3) == [(6, 6)]
+    assert rows(old, query, "native", 5) == [(2, 64)]
+    assert rows(old, query, "native", 6) == [(2, 72)]
+    query = """SELECT name, cumulative_bytes FROM tree('{"values": ["value", "bytes"]}')"""
+    assert rows(old, query) == [("main", 16), ("draw", 16)]
+
+
+def test_an_old_database_takes_imports_and_drops(old):
+    import_profile(old, BLOB, "new")
+    scalar(old, "SELECT flamegraph_drop('labels')")
+    assert everything(old, "new") == everything(old, BLOB)
+    assert everything(old, "trace") == STORED["trace"]
+    assert scalar(old, "PRAGMA integrity_check") == "ok"
+
+
+def test_the_blob_which_merges_four_of_those_profiles(db):
+    samples = ("count", {MAIN: 4, SERVE: 4, **FRACTIONS})
+    expected = {**STORED["perf"], **STORED["heap"], **STORED["labels"], "samples": samples}
+    assert everything(db, BLOB) == expected
+    assert stacks(db, BLOB, labels={"user": "ann", "size": "64"}) == {SERVE: 30}
+    thread = {"pid": 10, "tid": 11, "process": "^app$", "thread": "^app$"}
+    assert stacks(db, BLOB, metric="cycles", **thread) == {LEAF: 300}
+    assert lines(db, BLOB) == LINES
+    assert rows(db, "SELECT lost_samples, problems FROM flamegraph_info(?)", BLOB) == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM flamegraph('perf')",
+        "SELECT * FROM experimental_flamegraph('perf')",
+        "SELECT flamegraph_stack_text(1)",
+        "SELECT flamegraph_import(CAST('a 1' AS BLOB))",
+        "SELECT flamegraph_drop('perf')",
+    ],
+)
+def test_a_newer_database_is_refused(old, query):
+    metrics(old, "perf")
+    old.execute("UPDATE flamegraph_format SET version = 999")
+    with pytest.raises(sqlite3.Error, match="format version 999, which is newer.*upgrade"):
+        rows(old, query)
+
+
+def test_the_version_is_the_headers(db):
+    header = (ROOT / "include" / "flamegraph.h").read_text()
+    assert f'FLAMEGRAPH_VERSION "{scalar(db, "SELECT flamegraph_version()")}"' in header
+
+
+def test_a_newer_blob_is_refused(db):
+    assert BLOB.count(b"flamegraph version 1") == 1
+    with pytest.raises(sqlite3.Error, match="newer.*BLOB format 9.*upgrade"):
+        metrics(db, BLOB.replace(b"flamegraph version 1", b"flamegraph version 9"))
