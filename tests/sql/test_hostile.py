@@ -184,7 +184,7 @@ MAPPING_VIEW = """CREATE VIEW stack_profile_mapping AS
     [
         ("perf_sample", "1 id, ts, 1 utid, 1 callsite_id FROM experimental_flamegraph('perf')"),
         ("flamegraph_format", "count(*) AS version FROM flamegraph('perf')"),
-        ("tree_source", "id, parent_id, name, 1 AS value, 1 AS bytes FROM tree"),
+        ("tree_tree_source", "id, parent_id, name, 1 AS value, 1 AS bytes FROM tree"),
     ],
 )
 def test_a_view_that_reads_itself_ends(path, table, source):
