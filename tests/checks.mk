@@ -1,0 +1,101 @@
+# Checks that need a build or a SQLite of their own. docs/testing.md describes them.
+.PHONY: sanitize sanitize-threads fuzz fuzz-replay coverage test-newest-sqlite \
+  sanitized-build fuzz-build fuzzers test-programs
+
+# $(call variant,FOLDER,FLAGS) is make again, building with clang in that folder.
+variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) CC=clang CFLAGS='$(2)'
+SANITIZERS = -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+test-programs: all $(UNIT_TESTS)
+
+# ---- The test suite under AddressSanitizer and UndefinedBehaviorSanitizer.
+
+SANITIZED = $(call variant,sanitized,-O0 $(SANITIZERS))
+
+# A target of its own, so that the two checks that share this build can run side by side.
+sanitized-build:
+	@+$(SANITIZED) test-programs fuzzers
+
+sanitize: sanitized-build
+	@+$(SANITIZED) unit-test
+	FLAMEGRAPH_EXTENSION=$(BUILD)/sanitized/flamegraph.so sh tests/sanitize/run.sh $(PYTHON) tests/sql
+
+# ---- Threads and connections under ThreadSanitizer.
+
+THREADS = $(BUILD)/threads/tests/threads
+
+$(BUILD)/tests/threads/connections: %: %.o $(OBJECTS)
+	$(SHOW) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lsqlite3
+
+sanitize-threads:
+	@+$(call variant,threads,-O0 -g -fsanitize=thread) $(THREADS)/connections
+	@$(RM) -r $(THREADS)/files
+	PYTHONPATH=tests/sql $(PYTHON) tests/threads/make_files.py $(THREADS)/files
+	cd $(THREADS)/files && TSAN_OPTIONS=halt_on_error=1 ../connections $(CURDIR)/tests/fuzz/inputs/*/seed-1
+
+# ---- Fuzzing. Each folder of inputs is a target: a program of that name, or else a reader.
+
+FUZZ_SECONDS ?= 600
+READER_TARGETS := $(filter-out import options tables,$(notdir $(wildcard tests/fuzz/inputs/*)))
+FUZZ_TARGETS := $(READER_TARGETS) import options tables
+SQL_FUZZERS := $(patsubst %,$(BUILD)/tests/fuzz/%_fuzzer,import options tables)
+
+$(BUILD)/tests/fuzz/reader_fuzzer: $(CORE_OBJECTS)
+$(SQL_FUZZERS): $(BUILD)/tests/fuzz/connection.o $(OBJECTS)
+$(BUILD)/tests/fuzz/reader_fuzzer $(SQL_FUZZERS): %: %.o $(BUILD)/tests/fuzz/fuzz.o
+	$(SHOW) $(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS) -lsqlite3
+
+fuzzers: $(BUILD)/tests/fuzz/reader_fuzzer $(SQL_FUZZERS)
+
+fuzz-build:
+	@+$(call variant,fuzz,-O1 $(SANITIZERS) -fsanitize=fuzzer-no-link) fuzzers
+
+# In these two, $* is the target.
+fuzzer = tests/fuzz/$(if $(filter $*,$(READER_TARGETS)),reader,$*)_fuzzer --target=$* -timeout=0
+fuzz_inputs = $(wildcard $(addprefix tests/fuzz/inputs/,$* $(if $(filter import,$*),$(READER_TARGETS))))
+
+.PHONY: $(FUZZ_TARGETS:%=fuzz-%) $(FUZZ_TARGETS:%=replay-%)
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+fuzz-replay: $(FUZZ_TARGETS:%=replay-%)
+
+$(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-build
+	@mkdir -p $(BUILD)/fuzz/corpus/$* $(BUILD)/fuzz/found
+	$(BUILD)/fuzz/$(fuzzer) -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -verbosity=0 \
+	  -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/corpus/$* $(fuzz_inputs)
+
+$(FUZZ_TARGETS:%=replay-%): replay-%: sanitized-build
+	@$(BUILD)/sanitized/$(fuzzer) $(fuzz_inputs:%=%/*) 2> $(BUILD)/sanitized/$@.log || \
+	  { tail -n 100 $(BUILD)/sanitized/$@.log; exit 1; }
+	@echo "$*: $$(grep -c ^Executed $(BUILD)/sanitized/$@.log) inputs replayed"
+
+# ---- Line coverage of ext/, by gcc's gcov.
+
+coverage:
+	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O0 -g --coverage' test
+	@$(PYTHON) scripts/coverage.py $(BUILD)/coverage
+
+# ---- The SQL tests on the newest SQLite, in Python and in the shell.
+
+NEWEST := $(abspath $(TOOLS)/sqlite)
+
+# Only SQLite is put in the system's place: the package brings other libraries and programs along.
+$(NEWEST)/alone/sqlite3:
+	micromamba create -q -y -p $(NEWEST) -c conda-forge --override-channels sqlite
+	@mkdir -p $(@D) && ln -sf ../lib/libsqlite3.so.0 ../bin/sqlite3 $(@D)
+
+ON_NEWEST = PATH="$(NEWEST)/alone:$$PATH" LD_LIBRARY_PATH=$(NEWEST)/alone
+
+ifeq ($(shell command -v micromamba),)
+test-newest-sqlite:
+	@echo 'SKIPPED test-newest-sqlite: micromamba is not installed'
+else
+test-newest-sqlite: all $(NEWEST)/alone/sqlite3
+	@wanted=$$($(NEWEST)/bin/sqlite3 :memory: 'SELECT sqlite_version()') && \
+	  loaded=$$($(ON_NEWEST) $(PYTHON) -c 'import sqlite3; print(sqlite3.sqlite_version)') && \
+	  echo "SQLite $$wanted is installed, and Python loads $$loaded" && [ $$wanted = $$loaded ]
+	$(ON_NEWEST) FLAMEGRAPH_EXTENSION=$(BUILD)/flamegraph.so $(PYTHON) -m pytest -q \
+	  -p no:cacheprovider tests/sql
+endif
+
+-include $(wildcard $(BUILD)/tests/fuzz/*.d $(BUILD)/tests/threads/*.d)

@@ -1,0 +1,43 @@
+#include "fuzz.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+
+// Of CPU time: libFuzzer's own -timeout goes by the clock, and so blames inputs for a busy machine.
+enum { MOST_SECONDS = 20 };
+
+void finding(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vfprintf(stderr, format, arguments);
+  va_end(arguments);
+  fputc('\n', stderr);
+  abort();
+}
+
+static void on_too_slow(int number) {
+  (void)number;
+  abort();
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  static const char flag[] = "--target=";
+  const char *name = NULL;
+  for (int i = 1; i < *argc; i++)
+    if (strncmp((*argv)[i], flag, strlen(flag)) == 0) name = (*argv)[i] + strlen(flag);
+  signal(SIGVTALRM, on_too_slow);
+  target_start(name);
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = MOST_SECONDS}, NULL);
+  target_run((const char *)data, size);
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
+  return 0;
+}

@@ -1,0 +1,2 @@
+-- heap graph
+SELECT * FROM experimental_flamegraph('graph');

@@ -1,0 +1,2 @@
+-- perfetto
+SELECT * FROM experimental_flamegraph('perf');

@@ -1,0 +1,2 @@
+-- store
+SELECT * FROM flamegraph_samples('heap');

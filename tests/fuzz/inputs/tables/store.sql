@@ -1,0 +1,2 @@
+-- store
+SELECT *, path FROM flamegraph('timed');

@@ -1,0 +1,2 @@
+-- tree
+SELECT * FROM tree;

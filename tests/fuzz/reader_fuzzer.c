@@ -1,0 +1,226 @@
+// One reader, named by --target, and all that is computed from what it reads. It opens no file.
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "analysis/extract.h"
+#include "analysis/summary.h"
+#include "analysis/top.h"
+#include "formats/format.h"
+#include "formats/writers.h"
+#include "fuzz.h"
+#include "model/metrics.h"
+
+__extension__ typedef __int128 Total;
+
+// A small compressed input may rightly ask for more.
+enum { LARGEST_BLOCK = 64 << 20 };
+
+static const char *format_name;
+static size_t live_blocks, allocations, failing_allocation;
+
+void *host_realloc(void *block, size_t size) {
+  if (++allocations == failing_allocation || size > LARGEST_BLOCK) return NULL;
+  live_blocks += !block;
+  return realloc(block, size);
+}
+
+void host_free(void *block) {
+  live_blocks -= block != NULL;
+  free(block);
+}
+
+// Sums may overflow, and memory may run out, wherever the input is otherwise good.
+static void expect_no_refusal(const Task *task, const char *step) {
+  if (task->status == TASK_FAILED && !strstr(task->message, "overflows"))
+    finding("%s: %s", step, task->message);
+}
+
+static void check_indices(const Profile *profile) {
+  for (size_t i = 0; i < profile->frames.count; i++) {
+    const Frame *frame = &profile->frames.items[i];
+    EXPECT(frame->mapping < profile->mappings.count);
+    EXPECT(!frame->symbol_count ||
+           frame->first_symbol + frame->symbol_count <= profile->symbols.count);
+  }
+  for (size_t i = 0; i < profile->callsites.count; i++) {
+    EXPECT(profile->callsites.parent[i] == NONE || profile->callsites.parent[i] < i);
+    EXPECT(profile->callsites.key[i] < profile->frames.count);
+  }
+  for (size_t i = 0; i < profile->series.count; i++) {
+    const Series *series = &profile->series.items[i];
+    for (size_t row = 0; row < series->count; row++) {
+      EXPECT(series->callsite[row] < profile->callsites.count);
+      EXPECT(series->origin[row] < profile->origins.count);
+      EXPECT(!series->is_timed || !row || series->ts[row - 1] <= series->ts[row]);
+    }
+  }
+  EXPECT(profile->default_metric < profile->metrics.count);
+}
+
+static Profile *read_bytes(Task *task, Text bytes, ReadOptions options) {
+  Input *input = input_open_memory(task, bytes);
+  Profile *profile = input ? format_read(input, &options) : NULL;
+  input_close(input);
+  EXPECT((profile != NULL) == task_ok(task));
+  EXPECT(task->status != TASK_FAILED || *task->message);
+  if (profile) check_indices(profile);
+  return profile;
+}
+
+// In billionths, whatever the metric's scale.
+static Total total_of(const Profile *profile, uint32_t index) {
+  const Metric *metric = &profile->metrics.items[index];
+  Total total = 0;
+  for (size_t row = 0; row < profile->series.items[metric->series].count; row++)
+    total += metric_value(metric, row);
+  return total * power_of_ten(9 - metric->decimals);
+}
+
+static void expect_same_totals(const Profile *a, const Profile *b, const char *step) {
+  if (a->metrics.count != b->metrics.count) finding("%s: other metrics", step);
+  for (uint32_t metric = 0; metric < a->metrics.count; metric++)
+    if (total_of(a, metric) != total_of(b, metric))
+      finding("%s: metric %u has another total", step, metric);
+}
+
+static void check_summed(Text bytes, const Profile *profile) {
+  Task task = {0};
+  Summary all = {.window = WHOLE_WINDOW};
+  Profile *summed = read_bytes(&task, bytes, (ReadOptions){.format = format_name, .summary = &all});
+  if (profile) expect_no_refusal(&task, "reading with a summary");
+  if (profile && summed) expect_same_totals(profile, summed, "reading with a summary");
+  profile_free(summed);
+}
+
+static void read_detected_window(Text bytes, uint32_t choice) {
+  Task task = {0};
+  Numbers cpus = {.items = (int64_t[]){0}, .count = 1};
+  Summary part = {{1000, INT64_MAX / 2}, choice & 1 ? &cpus : NULL};
+  profile_free(read_bytes(&task, bytes, (ReadOptions){.strict = choice & 2, .summary = &part}));
+}
+
+static void check_view(IndexedProfile *indexed, const Query *query) {
+  Task task = {0};
+  Weighed weighed;
+  View view = {0};
+  Indices order = {0};
+  if (weigh_profile(&task, indexed, &query->selection, &query->shape, true, &weighed) &&
+      weighed_view(&task, &weighed, &query->filters, &query->view, &view)) {
+    Total of_roots = 0;
+    for (size_t node = 0; node < view.count; node++)
+      if (view.parent[node] == NONE) of_roots += view.columns[0].cumulative.integers[node];
+    EXPECT(of_roots == weighed.total);
+    EXPECT(of_roots * power_of_ten(9 - weighed.decimals) ==
+           total_of(indexed->profile, weighed.metric));
+    FunctionTotals *totals = top_totals(&task, &weighed, &query->filters);
+    if (totals) top_order(&task, weighed.shaped.functions, totals, &order);
+    memory_free(totals);
+  }
+  memory_free(order.items);
+  view_free(&view);
+  weighed_free(&weighed);
+}
+
+static void describe(const Profile *profile, const Query *query) {
+  Task task = {0};
+  Buffer json = {.task = &task};
+  append_metadata_json(&json, profile);
+  profile_summarize(&task, profile, &query->selection, &(ProfileSummary){0});
+  buffer_free(&json);
+}
+
+static bool write_last_cpuprofile(const Profile *profile, Buffer *out) {
+  ThreadDocuments documents = {0};
+  if (cpuprofiles_write(profile, out, &documents) && documents.count) {
+    ThreadDocument last = documents.items[documents.count - 1];
+    memmove(out->data, out->data + last.start, last.size);
+    out->size = last.size;
+  }
+  memory_free(documents.items);
+  return task_ok(out->task);
+}
+
+typedef struct {
+  const char *format;
+  Extraction extraction;
+  bool (*write)(const Profile *profile, Buffer *out);
+} Writer;
+
+static const Writer PPROF = {"pprof", EXTRACT_METRICS, pprof_write};
+static const Writer WRITERS[] = {
+    {"pprof", EXTRACT_METRICS, pprof_write},
+    {"folded", EXTRACT_NAMES, folded_write},
+    {"speedscope", EXTRACT_SAMPLES, speedscope_write},
+    {"trace-events", EXTRACT_SAMPLES, trace_events_write},
+    {"cpuprofile", EXTRACT_SAMPLES, write_last_cpuprofile},
+};
+
+// A writer may refuse a profile, but what it writes must read back.
+static void check_writer(const Writer *writer, IndexedProfile *indexed, const Query *query) {
+  Task task = {0};
+  Buffer out = {.task = &task};
+  const Profile *profile = indexed->profile;
+  Profile *extracted = query ? profile_extract(&task, indexed, query, writer->extraction) : NULL;
+  if (task_ok(&task) && writer->write(query ? extracted : profile, &out) && out.size) {
+    Profile *copy = read_bytes(&task, buffer_text(&out), (ReadOptions){.format = writer->format});
+    expect_no_refusal(&task, "reading what was written");
+    if (copy && writer->write == pprof_write) expect_same_totals(profile, copy, "pprof");
+    if (copy && writer->write == folded_write)
+      EXPECT(total_of(copy, 0) == total_of(profile, profile->default_metric));
+    profile_free(copy);
+  }
+  profile_free(extracted);
+  buffer_free(&out);
+}
+
+// Takes the next of several choices out of one number.
+static unsigned choose(uint32_t *choice, unsigned count) {
+  unsigned chosen = *choice % count;
+  *choice /= count;
+  return chosen;
+}
+
+static void check_profile(IndexedProfile *indexed, uint32_t choice) {
+  Query query = {.selection.window = WHOLE_WINDOW};
+  Grouping grouping = {.kind = (GroupKind)choose(&choice, GROUP_LABEL)};
+  query.shape.group_by.items = &grouping;
+  query.shape.group_by.count = choose(&choice, 4) == 0;
+  query.shape.granularity = (Granularity)choose(&choice, BY_LIBRARY + 1);
+  query.shape.recursion = (Recursion)choose(&choice, COLLAPSE_ALL + 1);
+  query.view.kind = (ViewKind)choose(&choice, VIEW_BOTTOM_UP + 1);
+  check_view(indexed, &query);
+  describe(indexed->profile, &query);
+  check_writer(&PPROF, indexed, NULL);
+  check_writer(&WRITERS[choose(&choice, COUNT_OF(WRITERS))], indexed, &query);
+}
+
+static void check_input(Text bytes, uint32_t choice) {
+  Task task = {0};
+  IndexedProfile indexed = {read_bytes(&task, bytes, (ReadOptions){.format = format_name}), 0, 0};
+  if (choose(&choice, 2))
+    check_summed(bytes, indexed.profile);
+  else
+    read_detected_window(bytes, choice);
+  if (indexed.profile) check_profile(&indexed, choice);
+  indexed_free(&indexed);
+  EXPECT(live_blocks == 0);
+}
+
+void target_start(const char *name) {
+  Task task = {0};
+  profile_free(read_bytes(&task, TEXT(""), (ReadOptions){.format = name}));
+  if (!name || strstr(task.message, "unknown format")) finding("give --target=FORMAT");
+  format_name = name;
+}
+
+// The input is a plain file, so that any profile can be a seed. Its checksum makes the choices.
+void target_run(const char *data, size_t size) {
+  uint32_t choice = (uint32_t)crc32_z(0, (const Bytef *)data, size);
+  bool fails_an_allocation = choose(&choice, 8) == 0;
+  allocations = failing_allocation = 0;
+  check_input((Text){data, size}, choice);
+  if (!fails_an_allocation) return;
+  failing_allocation = 1 + choice % allocations;
+  allocations = 0;
+  check_input((Text){data, size}, choice);
+}
