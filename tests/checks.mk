@@ -60,7 +60,7 @@ fuzz-replay: $(FUZZ_TARGETS:%=replay-%)
 
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-build
 	@mkdir -p $(BUILD)/fuzz/corpus/$* $(BUILD)/fuzz/found
-	$(BUILD)/fuzz/$(fuzzer) -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -verbosity=0 \
+	$(BUILD)/fuzz/$(fuzzer) -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -entropic=0 -verbosity=0 \
 	  -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/corpus/$* $(fuzz_inputs)
 
 $(FUZZ_TARGETS:%=replay-%): replay-%: sanitized-build
