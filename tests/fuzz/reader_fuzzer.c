@@ -161,7 +161,9 @@ static void check_writer(const Writer *writer, IndexedProfile *indexed, const Qu
   Buffer out = {.task = &task};
   const Profile *profile = indexed->profile;
   Profile *extracted = query ? profile_extract(&task, indexed, query, writer->extraction) : NULL;
-  if (task_ok(&task) && writer->write(query ? extracted : profile, &out) && out.size) {
+  // Or a first name could pass for gzip's mark. In SQL, text that is not UTF-8 never leaves.
+  if (writer->write == folded_write) buffer_append_char(&out, '\n');
+  if (task_ok(&task) && writer->write(query ? extracted : profile, &out) && out.size > 1) {
     Profile *copy = read_bytes(&task, buffer_text(&out), (ReadOptions){.format = writer->format});
     expect_no_refusal(&task, "reading what was written");
     if (copy && writer->write == pprof_write) expect_same_totals(profile, copy, "pprof");

@@ -96,7 +96,7 @@ static bool finish_writer(V8Writer *writer) {
 }
 
 // Adds a row to the thread's samples, and the nodes that it is the first to need.
-static void add_sample(V8Writer *writer, uint32_t row) {
+static bool add_sample(V8Writer *writer, uint32_t row) {
   Task *task = writer->out->task;
   const Trie *callsites = &writer->profile->callsites;
   uint32_t node = NONE;
@@ -111,7 +111,7 @@ static void add_sample(V8Writer *writer, uint32_t row) {
     node = trie_child(task, &writer->nodes, node, writer->function_of[callsites->key[callsite]]);
     if (node != NONE) int_map_set(task, &writer->node_of, callsite, node);
   }
-  (void)VECTOR_PUSH(task, &writer->samples, node);
+  return task_ok(task) && VECTOR_PUSH(task, &writer->samples, node);
 }
 
 // ---- What both forms write.
@@ -297,8 +297,7 @@ static void write_stream(V8Writer *writer, size_t index, int64_t *spare_tid) {
   write_name(writer, ",\"processName\":", process->name);
   write_name(writer, ",\"threadName\":", thread->name);
   buffer_append_string(out, "}}}");
-  for (size_t i = 0; i < rows->count && task_ok(out->task); i++) {
-    add_sample(writer, rows->rows[i]);
+  for (size_t i = 0; i < rows->count && add_sample(writer, rows->rows[i]); i++) {
     if (writer->nodes.count - stream.nodes_sent >= CHUNK_NODES ||
         writer->samples.count - stream.samples_sent == CHUNK_SAMPLES || i + 1 == rows->count)
       write_chunk(writer, &stream);
