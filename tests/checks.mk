@@ -64,7 +64,7 @@ $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-build
 	  -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/corpus/$* $(fuzz_inputs)
 
 $(FUZZ_TARGETS:%=replay-%): replay-%: sanitized-build
-	@$(BUILD)/sanitized/$(fuzzer) $(fuzz_inputs:%=%/*) 2> $(BUILD)/sanitized/$@.log || \
+	@$(BUILD)/sanitized/$(fuzzer) --rounds=40 $(fuzz_inputs:%=%/*) 2> $(BUILD)/sanitized/$@.log || \
 	  { tail -n 100 $(BUILD)/sanitized/$@.log; exit 1; }
 	@echo "$*: $$(grep -c ^Executed $(BUILD)/sanitized/$@.log) inputs replayed"
 

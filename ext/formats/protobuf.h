@@ -9,8 +9,8 @@ enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum { MOST_VARINT_BYTES = 10 };
 
 // A tag is a field's number and wire type. Switching on it passes over fields of another type.
-#define VARINT_TAG(number) ((number) << 3 | WIRE_VARINT)
-#define BYTES_TAG(number) ((number) << 3 | WIRE_BYTES)
+#define VARINT_TAG(number) ((uint32_t)(number) << 3 | WIRE_VARINT)
+#define BYTES_TAG(number) ((uint32_t)(number) << 3 | WIRE_BYTES)
 
 // Inlined, a loop over fields keeps them in registers.
 #define PROTO_INLINE static inline __attribute__((always_inline))

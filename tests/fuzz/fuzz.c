@@ -13,10 +13,16 @@ enum { MOST_SECONDS = 20 };
 void finding(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  vfprintf(stderr, format, arguments);
+  (void)vfprintf(stderr, format, arguments);
   va_end(arguments);
-  fputc('\n', stderr);
+  (void)fputc('\n', stderr);
   abort();
+}
+
+const char *flag_value(char **arguments, const char *flag) {
+  for (; *arguments; arguments++)
+    if (strncmp(*arguments, flag, strlen(flag)) == 0) return *arguments + strlen(flag);
+  return NULL;
 }
 
 static void on_too_slow(int number) {
@@ -26,12 +32,9 @@ static void on_too_slow(int number) {
 
 // NOLINTNEXTLINE(readability-non-const-parameter)
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-  static const char flag[] = "--target=";
-  const char *name = NULL;
-  for (int i = 1; i < *argc; i++)
-    if (strncmp((*argv)[i], flag, strlen(flag)) == 0) name = (*argv)[i] + strlen(flag);
-  signal(SIGVTALRM, on_too_slow);
-  target_start(name);
+  (void)argc;
+  (void)signal(SIGVTALRM, on_too_slow);
+  target_start(*argv);
   return 0;
 }
 

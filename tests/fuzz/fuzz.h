@@ -11,8 +11,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 // NOLINTEND(readability-identifier-naming)
 
-// Each program defines these two. `name` is the NAME of the argument --target=NAME, or NULL.
-void target_start(const char *name);
+// What follows `flag` in the argument that starts with it, or NULL. libFuzzer ignores "--" flags.
+const char *flag_value(char **arguments, const char *flag);
+
+// Each program defines these two.
+void target_start(char **arguments);
 void target_run(const char *data, size_t size);
 
 // Ends the run as a finding.

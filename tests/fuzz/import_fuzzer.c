@@ -50,8 +50,8 @@ static void compare(const char *sql, const char *data, size_t size) {
   sqlite3_finalize(statement);
 }
 
-void target_start(const char *name) {
-  (void)name;
+void target_start(char **arguments) {
+  (void)arguments;
   db = connection_open(NULL);
 }
 

@@ -36,8 +36,8 @@ static const char *const QUERIES[] = {
 
 static sqlite3_stmt *statements[COUNT_OF(QUERIES)];
 
-void target_start(const char *name) {
-  (void)name;
+void target_start(char **arguments) {
+  (void)arguments;
   sqlite3 *db = connection_open(NULL);
   connection_import_profiles(db);
   connection_set_up(db, "CREATE TABLE calls(id, parent_id, name, value, library, bytes, share);"

@@ -16,6 +16,7 @@ __extension__ typedef __int128 Total;
 enum { LARGEST_BLOCK = 64 << 20 };
 
 static const char *format_name;
+static int64_t rounds = 1;
 static size_t live_blocks, allocations, failing_allocation;
 
 void *host_realloc(void *block, size_t size) {
@@ -208,21 +209,31 @@ static void check_input(Text bytes, uint32_t choice) {
   EXPECT(live_blocks == 0);
 }
 
-void target_start(const char *name) {
-  Task task = {0};
-  profile_free(read_bytes(&task, TEXT(""), (ReadOptions){.format = name}));
-  if (!name || strstr(task.message, "unknown format")) finding("give --target=FORMAT");
-  format_name = name;
-}
-
-// The input is a plain file, so that any profile can be a seed. Its checksum makes the choices.
-void target_run(const char *data, size_t size) {
-  uint32_t choice = (uint32_t)crc32_z(0, (const Bytef *)data, size);
+static void check_round(Text bytes, uint32_t choice) {
   bool fails_an_allocation = choose(&choice, 8) == 0;
   allocations = failing_allocation = 0;
-  check_input((Text){data, size}, choice);
-  if (!fails_an_allocation) return;
+  check_input(bytes, choice);
+  if (!fails_an_allocation || !allocations) return;
   failing_allocation = 1 + choice % allocations;
   allocations = 0;
-  check_input((Text){data, size}, choice);
+  check_input(bytes, choice);
+}
+
+void target_start(char **arguments) {
+  const char *given_rounds = flag_value(arguments, "--rounds=");
+  if (given_rounds) EXPECT(text_to_integer(text_of(given_rounds), &rounds));
+  format_name = flag_value(arguments, "--target=");
+  Task task = {0};
+  profile_free(read_bytes(&task, TEXT(""), (ReadOptions){.format = format_name}));
+  if (!format_name || strstr(task.message, "unknown format")) finding("give --target=FORMAT");
+}
+
+// The input is a plain file, so that any profile can be a seed. Its checksum makes the choices, and
+// each further round makes others.
+void target_run(const char *data, size_t size) {
+  uint32_t choice = (uint32_t)crc32_z(0, (const Bytef *)data, size);
+  for (int64_t round = 0; round < rounds; round++) {
+    check_round((Text){data, size}, choice);
+    choice = (uint32_t)crc32_z(choice, (const Bytef *)"+", 1);
+  }
 }

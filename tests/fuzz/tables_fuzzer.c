@@ -208,8 +208,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
   return size;
 }
 
-void target_start(const char *name) {
-  (void)name;
+void target_start(char **arguments) {
+  (void)arguments;
   for (Database *database = databases; database < databases + COUNT_OF(databases); database++) {
     database->db = connection_open(NULL);
     if (database->tables)
