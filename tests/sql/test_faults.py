@@ -37,10 +37,17 @@ SHAPE = """'{"rename": [["^w(.)", "x$1"]], "granularity": "line", "collapse_recu
 SIDES = """'{"normalize": true, "base": {"tid": 10}, "target": {"tid": 11}}'"""
 SYMBOLS = """'{"symfs": "symfs", "kallsyms": "kallsyms", "progress": "max"}'"""
 
-QUERIES = [
+STORED = ["perf-script", "folded", "pprof", "perfetto"]
+
+LOADS = [
     "SELECT * FROM experimental_flamegraph('perf', NULL, '>0', NULL, '1,2,3,4', 'main')",
     "SELECT * FROM experimental_flamegraph('native')",
     "SELECT * FROM experimental_flamegraph('graph', 100, NULL, 7)",
+    "SELECT * FROM flamegraph_stack(3)",
+    *(f"SELECT * FROM flamegraph_metrics('{name}')" for name in STORED),
+]
+# These find their profiles in the cache, so that the trials go to what each does with them.
+QUERIES = [
     "SELECT *, path FROM flamegraph('folded')",
     f"SELECT * FROM flamegraph('perf-script', {SHAPE})",
     """SELECT * FROM flamegraph('pprof', '{"view": "bottom_up", "labels": {"user": "ann"}}')""",
@@ -52,11 +59,9 @@ QUERIES = [
     "SELECT * FROM flamegraph_top('perf-script')",
     f"SELECT * FROM flamegraph_diff('perf-script', 'perf-script', {SIDES})",
     "SELECT * FROM flamegraph_top_diff('perfetto', 'folded')",
-    "SELECT * FROM flamegraph_metrics('perfetto')",
     "SELECT * FROM flamegraph_info('perf-script')",
     """SELECT * FROM flamegraph_samples('pprof', '{"labels": {"user": "."}}')""",
     "SELECT * FROM flamegraph_samples('perf-script') WHERE tid = 11 AND ts > 0",
-    "SELECT * FROM flamegraph_stack(3)",
     "SELECT * FROM flamegraph_cpuprofiles('perf-script')",
     "SELECT flamegraph_stack_text(id) FROM stack_profile_callsite",
     "SELECT flamegraph_agg(callsite_id, value, count) FROM flamegraph_samples('perf-script')",
@@ -120,7 +125,7 @@ def folder(tmp_path_factory):
         for name, content in INPUTS.items():
             (folder / name).write_bytes(content)
             db.execute("INSERT INTO input VALUES (?, ?)", (name, content))
-        for name in "perf-script", "folded", "pprof", "perfetto":
+        for name in STORED:
             import_profile(db, INPUTS[name], name)
     return folder
 
@@ -136,7 +141,7 @@ def inject(folder, fault, statement, setup="", database="store.db"):
 
 
 def test_every_function_and_reader_has_a_case(db):
-    words = set(re.findall(r"\w+", " ".join([TABLES, *QUERIES, *WRITES])))
+    words = set(re.findall(r"\w+", " ".join([TABLES, *LOADS, *QUERIES, *WRITES])))
     assert registered_names() - words == set()
     with pytest.raises(sqlite3.Error, match="the formats are") as refusal:
         import_profile(db, b"a 1", format="?")
@@ -145,12 +150,15 @@ def test_every_function_and_reader_has_a_case(db):
 
 
 @pytest.mark.parametrize("fault", ALLOCATIONS)
-@pytest.mark.parametrize("statement", QUERIES + TREE_CHANGES, ids=label)
+@pytest.mark.parametrize("statement", LOADS + QUERIES + TREE_CHANGES, ids=label)
 def test_without_memory(folder, fault, statement):
-    assert inject(folder, fault, statement)
+    names = [n for n in STORED if f"'{n}'" in statement or "flamegraph_profile" in statement]
+    is_cached = statement in QUERIES and not re.search("_read|FROM input", statement)
+    setup = "".join(f"SELECT * FROM flamegraph_metrics('{name}');" for name in names * is_cached)
+    assert inject(folder, fault, statement, setup)
 
 
-@pytest.mark.parametrize("statement", [QUERIES[0], QUERIES[4], QUERIES[-1]], ids=label)
+@pytest.mark.parametrize("statement", [LOADS[0], LOADS[-1], QUERIES[-1]], ids=label)
 @pytest.mark.parametrize("fault", STOPS)
 def test_a_stopped_query_leaves_nothing_in_the_cache(folder, fault, statement):
     assert inject(folder, fault, statement)
