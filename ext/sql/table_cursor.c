@@ -24,6 +24,7 @@ struct FunctionCursor {
   Result result;
   const uint32_t *order; // NULL if positions are rows
   size_t position, end;
+  bool has_lookups;
   Task task; // for cells
 };
 
@@ -207,6 +208,7 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
   if (task_ok(&call.task) && (!result->rows || result->writes != table->session->writes ||
                               !result_fits(&call.task, result, arguments)))
     result_compute(&call, cursor->function, result, arguments);
+  cursor->has_lookups = taken < count;
   cursor->order = NULL;
   cursor->position = 0;
   cursor->end = result->count;
@@ -230,21 +232,28 @@ int table_eof(sqlite3_vtab_cursor *base) {
   return cursor->position >= cursor->end;
 }
 
+// In the branches of an OR, newer versions of SQLite read each argument back to compare it again.
+static void result_argument(FunctionCursor *cursor, sqlite3_context *context,
+                            sqlite3_value *argument) {
+  if (argument && argument_is_null(argument) && cursor->has_lookups)
+    task_fail(&cursor->task, "under this OR SQLite would drop all rows for a NULL argument; call "
+                             "the function in a MATERIALIZED common table expression");
+  else if (argument)
+    sqlite3_result_value(context, argument);
+}
+
 int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
   FunctionCursor *cursor = (FunctionCursor *)base;
   const TableFunction *function = cursor->function;
   int position = column - function->first_argument;
   if (position >= 0 && position < function->argument_count) {
-    sqlite3_value *argument = cursor->result.arguments[position];
-    if (argument) sqlite3_result_value(context, argument);
-    return SQLITE_OK;
+    result_argument(cursor, context, cursor->result.arguments[position]);
+  } else {
+    size_t row = cursor_row(cursor, cursor->position);
+    Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
+    if (task_ok(&cursor->task)) result_cell(context, cell);
   }
-  size_t row = cursor_row(cursor, cursor->position);
-  Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
-  if (task_ok(&cursor->task)) {
-    result_cell(context, cell);
-    return SQLITE_OK;
-  }
+  if (task_ok(&cursor->task)) return SQLITE_OK;
   sqlite3_free(base->pVtab->zErrMsg);
   return task_outcome(&cursor->task, function->name, &base->pVtab->zErrMsg);
 }

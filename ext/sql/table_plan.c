@@ -10,6 +10,7 @@ typedef struct {
   sqlite3_index_info *info;
   char letters[MOST_ARGUMENTS + 6];
   int count;
+  bool has_varying_lookup; // by a value that is not a literal
 } Plan;
 
 static void plan_use(Plan *plan, int constraint, int letter) {
@@ -29,8 +30,11 @@ static int find_constraint(const sqlite3_index_info *info, int column, int op, b
 // SQLite tests these constraints again, so a lookup only has to leave out no row.
 static bool plan_lookup(Plan *plan, int lookup, int op, int letter) {
   int constraint = lookup ? find_constraint(plan->info, lookup - 1, op, true) : -1;
-  if (constraint >= 0) plan_use(plan, constraint, letter);
-  return constraint >= 0;
+  if (constraint < 0) return false;
+  plan_use(plan, constraint, letter);
+  sqlite3_value *literal = NULL;
+  if (sqlite3_vtab_rhs_value(plan->info, constraint, &literal)) plan->has_varying_lookup = true;
+  return true;
 }
 
 static sqlite3_int64 plan_lookups(Plan *plan, const TableFunction *function) {
@@ -69,6 +73,10 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     }
   }
   info->estimatedRows = is_lost ? TYPICAL_ROWS : plan_lookups(&plan, function);
+  // Two lookups of literals must cost more than one scan. Or SQLite runs the function once for each
+  // branch of an OR, and newer versions then compare the arguments again, which no NULL passes.
+  if (info->estimatedRows < TYPICAL_ROWS && !plan.has_varying_lookup)
+    info->estimatedRows += TYPICAL_ROWS * 2 / 3;
   info->estimatedCost = is_lost ? 1e30 : (double)info->estimatedRows;
   if (is_lost) plan.letters[0] = PLAN_LOST_ARGUMENT;
   // The number tells one use of the function from every other, in this statement or another.

@@ -22,6 +22,7 @@ def small(db):
         "SELECT c.name, p.name FROM {0} p CROSS JOIN {0} c ON c.parent_id = p.id",
         "SELECT name, (SELECT count(*) FROM {0} c WHERE c.parent_id = p.id) FROM {0} p",
         "SELECT name FROM {0} WHERE id = 1 OR parent_id = 0 OR id = 0",
+        "SELECT name FROM {0} WHERE id = 0 OR parent_id = 0 ORDER BY name",
         "SELECT name FROM {0} WHERE id IN (2, 0, 7, -1, NULL, 1.5, '1')",
         "SELECT name FROM {0} WHERE parent_id = 0.0 AND id = '2'",
         "SELECT name FROM {0} WHERE parent_id IS NULL",
@@ -71,6 +72,12 @@ def test_right_join_is_right_or_refused(small):
 def test_many_conditions_are_right_or_refused(small):
     conditions = " AND ".join(f"id > -{n}" for n in range(1, 20))
     query = f"SELECT count(*) FROM {PERF} WHERE {conditions}"
+    assert rows_or_advice(small, query) in ([(3,)], "advice")
+
+
+def test_or_in_a_join_is_right_or_refused(small):
+    query = f"""SELECT count(*) FROM thread t CROSS JOIN {PERF} f
+                WHERE f.id = t.utid OR f.parent_id = t.utid - 1"""
     assert rows_or_advice(small, query) in ([(3,)], "advice")
 
 
