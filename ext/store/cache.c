@@ -68,6 +68,10 @@ void cache_release(void *content) {
   if (content) entry_release((CacheEntry *)((char *)content - offsetof(CacheEntry, content)));
 }
 
+void cache_forget(Session *session) {
+  if (session->cache) list_clear(session->cache->entries, KEPT_ENTRIES);
+}
+
 void cache_close(Session *session) {
   Cache *cache = session->cache;
   if (!cache || cache->holders) return;

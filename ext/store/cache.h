@@ -25,6 +25,8 @@ void cache_release(void *content);
 void pins_clear(Pins *pins);
 
 void cache_note_statement(Call *call, sqlite3_stmt *statement);
+// Lets go of every entry. Those in use live on until they are released.
+void cache_forget(Session *session);
 void cache_close(Session *session);
 
 // An empty virtual table that the cache connects to. SQLite disconnects it before it looks for

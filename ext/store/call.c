@@ -94,6 +94,8 @@ int task_outcome(const Task *task, const char *function, char **message) {
 int call_end(Call *call, const char *function, char **message) {
   sqlite3_finalize(call->poll);
   call->session->depth--;
+  // Under a heap limit, the cache could otherwise make every later call fail as well.
+  if (call->task.status == TASK_OUT_OF_MEMORY) cache_forget(call->session);
   int code = task_outcome(&call->task, function, message);
   return code == SQLITE_ERROR && call->code ? call->code : code;
 }
@@ -183,7 +185,13 @@ Text column_text(Task *task, sqlite3_stmt *statement, int column) {
 }
 
 bool value_to_integer(sqlite3_value *value, int64_t *integer) {
-  int type = sqlite3_value_numeric_type(value);
+  // Not sqlite3_value_numeric_type, which in SQLite 3.53 crashes on text from sqlite3_value_dup.
+  int type = sqlite3_value_type(value);
+  if (type == SQLITE_TEXT) {
+    unsigned decimals = 0;
+    Text text = {(const char *)sqlite3_value_text(value), (size_t)sqlite3_value_bytes(value)};
+    return text.data && text_to_decimal(text_trim(text), integer, &decimals) && !decimals;
+  }
   *integer = sqlite3_value_int64(value);
   if (type != SQLITE_FLOAT) return type == SQLITE_INTEGER;
   double real = sqlite3_value_double(value);

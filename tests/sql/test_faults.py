@@ -428,3 +428,23 @@ except MemoryError:
 """
     (tmp_path / "big").write_bytes(b"".join(b"main;f%d 1\n" % i for i in range(300_000)))
     assert run_child(script, tmp_path / "big").stdout == "{('a',): 1}\n"
+
+
+def test_the_cache_gives_way_at_the_heap_limit(tmp_path):
+    script = """
+import sys
+from support import connect, scalar
+db = connect(sys.argv[1])
+db.executescript("PRAGMA cache_size = 10; PRAGMA hard_heap_limit = 12000000")
+for name in "aabbccddeeffgghh":
+    try:
+        print(scalar(db, "SELECT total FROM flamegraph_metrics(?)", name))
+    except MemoryError:
+        print("full")
+"""
+    with closing(connect(tmp_path / "p.db")) as db:
+        for name in "abcdefgh":
+            import_profile(db, b"".join(b"%0900d 1\n" % i for i in range(3000)), name)
+    answers = run_child(script, tmp_path / "p.db").stdout.split()
+    assert "full" in answers
+    assert answers[1::2] == ["3000"] * 8

@@ -109,6 +109,26 @@ def test_a_schema_cannot_call_what_is_direct_only(path, bait, function, definiti
     assert not bait.was_opened()
 
 
+def test_what_is_direct_only_still_runs_only_where_it_is_reached(db, bait):
+    """It is marked deterministic, which lets SQLite move a call with constant arguments."""
+    call = f"flamegraph_import('{bait.path}', 'p')"
+    db.execute("CREATE TABLE t AS SELECT 0 AS x")
+    assert rows(db, f"SELECT iif(x, {call}, 0), coalesce(x, {call}) FROM t") == [(0, 0)]
+    assert rows(db, f"SELECT {call} FROM t WHERE x") == []
+    assert not bait.was_opened()
+    assert rows(db, f"SELECT {call}, flamegraph_drop('p'), {call}") == [("p", "p", "p")]
+    assert stacks(db, "p") == {("secret",): 1}
+
+
+def test_a_view_of_a_file_is_not_cached(db, bait):
+    import_profile(db, b"a 1")
+    db.execute(f"""CREATE TEMP VIEW perf_sample AS SELECT 1 ts, 1 utid, 1 callsite_id,
+                   length(flamegraph_read('{bait.path}')) flamegraph_count""")
+    for _ in range(2):
+        rows(db, "SELECT * FROM experimental_flamegraph('perf')")
+        assert bait.was_opened()
+
+
 def test_a_trigger_on_the_store_has_no_more_rights_during_an_import(path, bait):
     with closing(connect(path)) as db:
         body = f"BEGIN SELECT flamegraph_read('{bait.path}'); END"
