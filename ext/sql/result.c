@@ -17,14 +17,26 @@ void result_text(sqlite3_context *context, Text text) {
   buffer_free(&valid);
 }
 
+// In parts, so that checking a huge text can be interrupted.
+static bool is_valid(Task *task, Text text) {
+  enum { PART_BYTES = 16 << 20 };
+  while (text.size > PART_BYTES) {
+    size_t size = text_valid_size(text_head(text, PART_BYTES));
+    if (!size || !task_poll(task)) return false;
+    text = text_from(text, size);
+  }
+  return text_valid_size(text) == text.size;
+}
+
 bool result_buffer(sqlite3_context *context, Buffer *buffer, int type) {
+  bool is_ready = type == SQLITE_BLOB || is_valid(buffer->task, buffer_text(buffer));
   if (!buffer_string(buffer)) {
     buffer_free(buffer);
     return false;
   }
   if (type == SQLITE_BLOB) {
     sqlite3_result_blob64(context, buffer->data, buffer->size, host_free);
-  } else if (text_valid_size(buffer_text(buffer)) == buffer->size) {
+  } else if (is_ready) {
     sqlite3_result_text64(context, buffer->data, buffer->size, host_free, SQLITE_UTF8);
   } else {
     result_text(context, buffer_text(buffer));

@@ -47,6 +47,7 @@ int table_open(sqlite3_vtab *base, sqlite3_vtab_cursor **opened) {
   FunctionCursor *cursor = sqlite3_malloc(sizeof *cursor);
   if (!cursor) return SQLITE_NOMEM;
   *cursor = (FunctionCursor){.function = &table->function};
+  task_follow_session(&cursor->task, table->session);
   table->just_opened = cursor;
   *opened = &cursor->base;
   return SQLITE_OK;
@@ -214,6 +215,10 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
   cursor->end = result->count;
   for (int i = taken; i < count && task_ok(&call.task); i++)
     narrow(&call.task, cursor, plan[i], values[i]);
+  if (task_ok(&call.task) && !task_ok(&cursor->task)) { // a key could not be read
+    call.task.status = cursor->task.status;
+    memcpy(call.task.message, cursor->task.message, sizeof call.task.message);
+  }
   if (!task_ok(&call.task)) {
     result_clear(cursor->function, result);
     cursor->end = 0;

@@ -100,6 +100,19 @@ int call_end(Call *call, const char *function, char **message) {
   return code == SQLITE_ERROR && call->code ? call->code : code;
 }
 
+static bool should_stop_between_calls(Task *task) {
+  Call call;
+  char *message = NULL;
+  if (call_begin(&call, task->host, NULL)) task_poll(&call.task);
+  int code = call_end(&call, "", &message);
+  sqlite3_free(message);
+  return code == SQLITE_INTERRUPT;
+}
+
+void task_follow_session(Task *task, Session *session) {
+  *task = (Task){.should_stop = should_stop_between_calls, .host = session};
+}
+
 bool call_check(Call *call, int code) {
   code &= 0xff;
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return true;

@@ -52,6 +52,9 @@ int call_end(Call *call, const char *function, char **message);
 // The same for a task that was no call's.
 int task_outcome(const Task *task, const char *function, char **message);
 
+// Starts a task that outlives calls, and stops as they do.
+void task_follow_session(Task *task, Session *session);
+
 // Whether `code` is OK, ROW or DONE. Otherwise fails the call with the connection's message.
 bool call_check(Call *call, int code);
 

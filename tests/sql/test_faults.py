@@ -415,6 +415,14 @@ def test_a_long_call_polls_and_stops_at_the_first_poll_after_an_interrupt(large,
     assert rows(db, "SELECT name FROM flamegraph_profile") == [("p",)]
 
 
+def test_one_long_cell_can_be_stopped(db):
+    deep = b"f;" * 50_000 + b"g 1"
+    paths = db.execute("SELECT path FROM flamegraph(?) WHERE id IN (0, 1, 50000)", (deep,))
+    db.set_trace_callback(lambda _poll: db.interrupt())
+    with pytest.raises(sqlite3.Error, match="interrupted"):
+        paths.fetchall()
+
+
 def test_hard_heap_limit_is_obeyed(tmp_path):
     script = """
 import sys
