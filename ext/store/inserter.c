@@ -6,21 +6,23 @@ void inserter_start(Inserter *inserter, Call *call, const char *schema, RangedTa
                          .schema = schema,
                          .columns = columns,
                          .table = table,
-                         .column_count = 2,
+                         .column_count = 1,
                          .next_id = first_id};
   for (const char *c = columns; *c; c++) inserter->column_count += *c == ',';
 }
 
+// Only the first row is given its id. SQLite numbers the others alike, without searching for them.
 static sqlite3_stmt *prepare_rows(const Inserter *inserter) {
-  Buffer values = {.task = &inserter->call->task};
+  Buffer sql = {.task = &inserter->call->task};
+  if (!inserter->has_rows) buffer_printf(&sql, ", %s", table_id_column(inserter->table));
   for (int i = 0; i < inserter->filled; i++)
-    buffer_append_string(&values, !i ? "(?" : i % inserter->column_count ? ",?" : "),(?");
+    buffer_append_string(&sql, !i ? ") VALUES (?" : i % inserter->column_count ? ",?" : "),(?");
+  if (!inserter->has_rows) buffer_printf(&sql, ",%lld", (long long)inserter->next_id - 1);
   // OR FAIL spares a journal for each statement. The caller's savepoint undoes a failure.
   sqlite3_stmt *statement =
-      call_prepare(inserter->call, "INSERT OR FAIL INTO \"%w\".%s(%s, %s) VALUES %s)",
-                   inserter->schema, table_name(inserter->table), table_id_column(inserter->table),
-                   inserter->columns, buffer_string(&values));
-  buffer_free(&values);
+      call_prepare(inserter->call, "INSERT OR FAIL INTO \"%w\".%s(%s%s)", inserter->schema,
+                   table_name(inserter->table), inserter->columns, buffer_string(&sql));
+  buffer_free(&sql);
   return statement;
 }
 
@@ -55,24 +57,35 @@ static bool flush(Inserter *inserter) {
   return task_ok(&call->task);
 }
 
+static void forget_statement(Inserter *inserter) {
+  sqlite3_finalize(inserter->batch);
+  inserter->batch = NULL;
+  memset(inserter->bound, 0, sizeof inserter->bound);
+}
+
 bool inserter_add(Inserter *inserter, const Cell *cells) {
   Task *task = &inserter->call->task;
   if (!task_tick(task, 1)) return false;
   Cell *row = &inserter->cells[inserter->filled];
-  row[0] = cell_integer(inserter->next_id++);
-  for (int i = 1; i < inserter->column_count; i++) {
-    row[i] = cells[i - 1];
+  for (int i = 0; i < inserter->column_count; i++) {
+    // Field by field, as the caller has just stored them: a wider load would have to wait.
+    row[i].type = cells[i].type;
+    row[i].integer = cells[i].integer;
     if (row[i].type == SQLITE_TEXT)
-      row[i].text = pool_text(&inserter->texts, pool_intern(task, &inserter->texts, row[i].text));
+      row[i].text = pool_text(&inserter->texts, pool_intern(task, &inserter->texts, cells[i].text));
   }
+  inserter->next_id++;
   inserter->filled += inserter->column_count;
-  return inserter->filled < INSERTED_ROWS * inserter->column_count || flush(inserter);
+  if (inserter->has_rows)
+    return inserter->filled < INSERTED_ROWS * inserter->column_count || flush(inserter);
+  flush(inserter);
+  forget_statement(inserter);
+  inserter->has_rows = true;
+  return task_ok(task);
 }
 
 bool inserter_finish(Inserter *inserter) {
-  sqlite3_finalize(inserter->batch);
-  inserter->batch = NULL;
-  memset(inserter->bound, 0, sizeof inserter->bound);
+  forget_statement(inserter);
   if (inserter->filled) flush(inserter);
   sqlite3_finalize(inserter->batch);
   pool_free(&inserter->texts);

@@ -10,7 +10,8 @@ typedef struct {
   Call *call;
   const char *schema, *columns;
   RangedTable table;
-  int column_count; // the id included
+  int column_count;
+  bool has_rows;
   int64_t next_id;
   sqlite3_stmt *batch;
   int filled;
