@@ -26,12 +26,12 @@ static sqlite3_stmt *prepare_rows(const Inserter *inserter) {
   return statement;
 }
 
-static int bind_cell(sqlite3_stmt *statement, int index, Cell cell) {
-  switch (cell.type) {
-  case SQLITE_INTEGER: return sqlite3_bind_int64(statement, index, cell.integer);
-  case SQLITE_FLOAT: return sqlite3_bind_double(statement, index, cell.real);
+static int bind_cell(sqlite3_stmt *statement, int index, const Cell *cell) {
+  switch (cell->type) {
+  case SQLITE_INTEGER: return sqlite3_bind_int64(statement, index, cell->integer);
+  case SQLITE_FLOAT: return sqlite3_bind_double(statement, index, cell->real);
   case SQLITE_TEXT:
-    return sqlite3_bind_text64(statement, index, cell.text.data, cell.text.size, SQLITE_STATIC,
+    return sqlite3_bind_text64(statement, index, cell->text.data, cell->text.size, SQLITE_STATIC,
                                SQLITE_UTF8);
   default: return sqlite3_bind_null(statement, index);
   }
@@ -41,12 +41,13 @@ static bool flush(Inserter *inserter) {
   Call *call = inserter->call;
   if (!inserter->batch) inserter->batch = prepare_rows(inserter);
   for (int i = 0; i < inserter->filled && task_ok(&call->task); i++) {
-    Cell cell = inserter->cells[i], *bound = &inserter->bound[i];
+    Cell *cell = &inserter->cells[i], *bound = &inserter->bound[i];
     // Whole columns are often NULL or 1, and binding is a good part of the cost.
-    if (cell.type == bound->type &&
-        (!cell.type || (cell.type == SQLITE_INTEGER && cell.integer == bound->integer)))
+    if (cell->type == bound->type &&
+        (!cell->type || (cell->type == SQLITE_INTEGER && cell->integer == bound->integer)))
       continue;
-    *bound = cell;
+    bound->type = cell->type;
+    bound->integer = cell->integer;
     int code = bind_cell(inserter->batch, i + 1, cell);
     if (code != SQLITE_OK) call_check(call, code);
   }
