@@ -113,6 +113,8 @@ def folder(tmp_path_factory):
     """Holds the program, the inputs, and databases with and without a store."""
     folder = tmp_path_factory.mktemp("faults")
     compiler = shlex.split(os.environ.get("CC", "cc"))
+    if "ASAN_OPTIONS" in os.environ:  # the library needs the sanitizers' runtime
+        compiler = ["clang", "-g", "-fsanitize=address,undefined"]
     source = ROOT / "tests" / "unit" / "faults.c"
     subprocess.run([*compiler, "-O1", "-o", folder / "faults", source, "-lsqlite3"], check=True)
     (folder / "symfs" / "lib").mkdir(parents=True)
