@@ -265,6 +265,7 @@ int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column
 
 int table_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
   const FunctionCursor *cursor = (FunctionCursor *)base;
-  *rowid = (sqlite3_int64)(cursor->result.first_rowid + cursor_row(cursor, cursor->position));
+  uint64_t id = cursor->result.first_rowid + cursor_row(cursor, cursor->position);
+  *rowid = (sqlite3_int64)id;
   return SQLITE_OK;
 }
