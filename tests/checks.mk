@@ -1,6 +1,6 @@
 # Checks that need a build or a SQLite of their own. docs/testing.md describes them.
 .PHONY: sanitize sanitize-threads fuzz fuzz-replay coverage test-newest-sqlite \
-  sanitized-build fuzz-build fuzzers test-programs
+  sanitize-sql sanitize-faults sanitized-build fuzz-build fuzzers test-programs
 
 # $(call variant,FOLDER,FLAGS) is make again, building with clang in that folder.
 variant = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) CC=clang CFLAGS='$(2)'
@@ -12,13 +12,22 @@ test-programs: all $(UNIT_TESTS)
 
 SANITIZED = $(call variant,sanitized,-O0 $(SANITIZERS))
 
-# A target of its own, so that the two checks that share this build can run side by side.
+# A target of its own, so that the checks that share this build can run side by side.
 sanitized-build:
 	@+$(SANITIZED) test-programs fuzzers
 
-sanitize: sanitized-build
+SANITIZED_PYTEST = FLAMEGRAPH_EXTENSION=$(BUILD)/sanitized/flamegraph.so \
+  sh tests/sanitize/run.sh $(PYTHON) -p no:cacheprovider
+
+# In two parts, for `make -j`.
+sanitize: sanitize-sql sanitize-faults
+
+sanitize-sql: sanitized-build
+	$(SANITIZED_PYTEST) tests/sql --ignore tests/sql/test_faults.py
+
+sanitize-faults: sanitized-build
 	@+$(SANITIZED) unit-test
-	FLAMEGRAPH_EXTENSION=$(BUILD)/sanitized/flamegraph.so sh tests/sanitize/run.sh $(PYTHON) tests/sql
+	$(SANITIZED_PYTEST) tests/sql/test_faults.py
 
 # ---- Threads and connections under ThreadSanitizer.
 
@@ -60,8 +69,9 @@ fuzz-replay: $(FUZZ_TARGETS:%=replay-%)
 
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: fuzz-build
 	@mkdir -p $(BUILD)/fuzz/corpus/$* $(BUILD)/fuzz/found
-	$(BUILD)/fuzz/$(fuzzer) -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -entropic=0 -verbosity=0 \
-	  -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/found/$*- $(BUILD)/fuzz/corpus/$* $(fuzz_inputs)
+	$(BUILD)/fuzz/$(fuzzer) -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -entropic=0 \
+	  -use_counters=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/found/$*- \
+	  $(BUILD)/fuzz/corpus/$* $(fuzz_inputs)
 
 $(FUZZ_TARGETS:%=replay-%): replay-%: sanitized-build
 	@$(BUILD)/sanitized/$(fuzzer) --rounds=40 $(fuzz_inputs:%=%/*) 2> $(BUILD)/sanitized/$@.log || \

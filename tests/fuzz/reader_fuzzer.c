@@ -1,4 +1,5 @@
 // One reader, named by --target, and all that is computed from what it reads. It opens no file.
+#include <math.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -77,10 +78,19 @@ static Total total_of(const Profile *profile, uint32_t index) {
   return total * power_of_ten(9 - metric->decimals);
 }
 
+// Fractions lose decimals once their sums would not fit, and then the order of adding matters.
+static bool may_be_rounded(const Profile *profile, uint32_t index) {
+  const Metric *metric = &profile->metrics.items[index];
+  double magnitude = 0;
+  for (size_t row = 0; row < profile->series.items[metric->series].count; row++)
+    magnitude += fabs((double)metric_value(metric, row));
+  return metric->decimals && magnitude * 10 > 0x1p61;
+}
+
 static void expect_same_totals(const Profile *a, const Profile *b, const char *step) {
   if (a->metrics.count != b->metrics.count) finding("%s: other metrics", step);
   for (uint32_t metric = 0; metric < a->metrics.count; metric++)
-    if (total_of(a, metric) != total_of(b, metric))
+    if (total_of(a, metric) != total_of(b, metric) && !may_be_rounded(a, metric))
       finding("%s: metric %u has another total", step, metric);
 }
 

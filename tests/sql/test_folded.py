@@ -136,6 +136,12 @@ def test_written_names_cannot_break_a_line(db):
     assert metrics(db, written.encode(), strict=True) == {"samples": 1}
 
 
+@pytest.mark.parametrize("root", ["#", " ## x", "\t#", "\n# x"])
+def test_a_written_root_is_never_a_comment(db, root):
+    written = folded(db, b"a 1\nb 2\n", rename=[["^a$", root]])
+    assert metrics(db, written.encode(), strict=True) == {"samples": 3}
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_round_trip(db, seed):
     rng = random.Random(seed)
