@@ -3,9 +3,12 @@
 import gzip
 import os
 import platform
+import random
+import re
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from perf_data_files import (
@@ -336,10 +339,10 @@ STACK = 0x7FFC00000000
 UNWOUND = {("start", "outer", "middle", "leaf"): 1}
 
 
-def x86_64_recording(tmp_path, stack_words=8):
+def x86_64_recording(tmp_path, stack_words=8, middle_frame=b"\x0e\x20", outer_has_rule=True):
     """`middle` has a frame of fixed size, and `outer` one that rbp points to."""
-    rules = [(0, 0x10, b""), (0x10, 0x20, b"\x0e\x20\x86\x02")]
-    rules += [(0x30, 0x20, b"\x0c\x06\x10\x86\x02"), (0x50, 8, b"\x07\x10")]
+    rules = [(0, 0x10, b""), (0x10, 0x20, middle_frame + b"\x86\x02")]
+    rules += [(0x30, 0x20, b"\x0c\x06\x10\x86\x02")] * outer_has_rule + [(0x50, 8, b"\x07\x10")]
     content = elf_file(FUNCTIONS, ID_A, X86_64, eh_frame(16, b"\x0c\x07\x08\x90\x01", rules))
     made = Recording([Event(layout=USUAL | REGS_USER | STACK_USER, registers=0xFF0FFF)])
     made.features[ARCH] = sized("x86_64")
@@ -359,6 +362,69 @@ def test_unwinding_x86_64(libdw, read, db, tmp_path):
     write(tmp_path / f".debug/.build-id/01/{ID_A.hex()[2:]}/elf", (tmp_path / "app").read_bytes())
     write(tmp_path / "app", elf_file(FUNCTIONS, ID_B))
     assert read(gzip.compress(made.file())) == UNWOUND
+
+
+DUP, DROP, AND, MINUS, MUL, OR, PLUS, SHL, SHR, XOR = 18, 19, 26, 28, 30, 33, 34, 36, 37, 39
+EQ, GE, GT, LE, LT, NE = range(41, 47)
+CONST, RSP = 9, 119  # each followed by a signed byte
+
+
+@pytest.mark.parametrize(
+    ("left", "operation", "right", "result"),
+    [
+        *[(9, MINUS, 2, 7), (3, MUL, 5, 15), (6, AND, 3, 2), (6, OR, 3, 7), (6, XOR, 3, 5)],
+        *[(3, SHL, 2, 12), (3, SHL, 64, 0), (-1, SHR, 60, 15), (3, SHR, 64, 0)],
+        *[(2, EQ, 2, 1), (2, NE, 2, 0), (2, GE, 2, 1), (2, GT, 2, 0), (2, LE, 2, 1), (2, LT, 2, 0)],
+        *[(-1, GE, 1, 0), (-1, GT, 1, 0), (-1, LE, 1, 1), (-1, LT, 1, 1)],
+    ],
+)
+def test_frames_that_an_expression_locates(libdw, read, tmp_path, left, operation, right, result):
+    def unwound(offset):
+        code = [RSP, offset, CONST, left % 256, CONST, right, operation, DUP, DROP, PLUS]
+        return read(x86_64_recording(tmp_path, middle_frame=bytes([0x0F, len(code), *code])))
+
+    assert unwound(0x20 - result) == UNWOUND
+    assert unwound(0x21 - result) != UNWOUND
+
+
+def test_code_without_a_rule_is_unwound_by_its_frame_pointer(libdw, read, tmp_path):
+    assert read(x86_64_recording(tmp_path, outer_has_rule=False)) == UNWOUND
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_binary_loses_no_sample(libdw, read, tmp_path, seed):
+    rng = random.Random(seed)
+    made = x86_64_recording(tmp_path).file()
+    sound = (tmp_path / "app").read_bytes()
+    places = [*range(120), *range(CODE_OFFSET + 0x1000, len(sound))]  # all but padding and code
+    for _ in range(50):
+        damaged = bytearray(sound)
+        for place in rng.sample(places, rng.randint(1, 6)):
+            damaged[place] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
+        write(tmp_path / "app", damaged)
+        assert sum(read(made).values()) == 1
+
+
+def test_the_running_kernels_vdso(libdw, read, db, tmp_path):
+    found = re.search(r"^(\w+)-(\w+) .*\[vdso\]", Path("/proc/self/maps").read_text(), re.M)
+    if not found or not shutil.which("readelf"):
+        pytest.skip("needs a vDSO and binutils")
+    start, end = (int(address, 16) for address in found.groups())
+    with open("/proc/self/mem", "rb", buffering=0) as memory:
+        memory.seek(start)
+        listing = run("readelf", "-Wsn", write(tmp_path / "vdso", memory.read(end - start)))
+    address = int(re.search(r": (\w+) .*clock_getres", listing)[1], 16)
+
+    def sampled(build_id):
+        made = Recording()
+        made.mmap("[vdso]", BASE, end - start, build_id=build_id)
+        made.sample(IN_USER, BASE + address)
+        return made
+
+    [(name,)] = read(sampled(bytes.fromhex(re.search(r"Build ID: (\w+)", listing)[1])))
+    assert name.endswith("clock_getres")
+    assert read(sampled(ID_A)) == {("[vdso]",): 1}
+    assert "[vdso]: no name for 1 of 1" in causes(db)
 
 
 def test_stacks_that_end_early_are_counted(libdw, read, db, tmp_path):

@@ -411,3 +411,15 @@ def test_selecting_by_what_only_the_other_kind_of_sample_has(db, options):
     content = trace(start(["a"]), sample(), dump(5, totals(1, 100, 7)))
     with pytest.raises(sqlite3.Error, match="samples of the metric .* lack"):
         stacks(db, content, **options)
+
+
+def test_names_from_descriptors_that_are_packets_of_their_own(db):
+    process, thread = {43: {1: 10, 6: "app"}}, {44: {1: 10, 2: 11, 5: "worker"}}
+    content = trace(start("a"), process, thread, sample())
+    assert stacks(db, content, group_by=["process", "thread"]) == {("app", "worker", "a"): 1}
+
+
+def test_the_older_field_clears_a_sequence_too(db):
+    older = {SEQUENCE: 1, 41: 1, INTERNED: tables("b")}
+    content = trace(start("a"), sample(), {SEQUENCE: 1, DROPPED: 1}, older, sample(ts=2))
+    assert stacks(db, content, strict=True) == {("a",): 1, ("b",): 1}
