@@ -110,11 +110,13 @@ $(TOOLS)/lint/bin/ruff:
 	$(PYTHON) -m venv $(TOOLS)/lint
 	$(TOOLS)/lint/bin/pip install -q 'ruff==0.17.*'
 
+# The default of 225,000 steps for each function would take half of the time that CI has.
+ANALYZER_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=10000
 TIDIED := $(patsubst %.c,$(BUILD)/tidy/%,$(filter %.c,$(C_FILES)))
 $(TIDIED): $(BUILD)/tidy/%: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(EMBEDDED) $(TOOLS)/lint/bin/ruff
 	@mkdir -p $(@D)
 	@$(CC) $(COMPILE_FLAGS) -Werror -fsyntax-only $<
-	@clang-tidy --quiet $< -- $(COMPILE_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(SHOW) touch $@
 
 lint: $(TOOLS)/lint/bin/ruff $(TIDIED)

@@ -3,9 +3,6 @@
 #include "analysis/view_amounts.h"
 #include "base/bounds.h"
 
-// An upward node has a row for each path through it, which is quadratic under recursion.
-#define LIMIT_AGGREGATED_ROWS 200000000
-
 static bool check_row_total(Task *task, uint64_t total) {
   return total <= LIMIT_AGGREGATED_ROWS ||
          task_fail(task,

@@ -131,7 +131,8 @@ static bool find_last_samples(Task *task, IndexedProfile *indexed, ExperimentalT
   const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
   uint32_t *by_leaf = tally_last_rows(task, indexed->profile, leaves, &result->selected);
   if (by_leaf) result->last_sample = memory_nones(task, result->count);
-  for (size_t leaf = 0; result->last_sample && leaf < leaves->node_of_leaf.count; leaf++) {
+  for (size_t leaf = 0; by_leaf && result->last_sample && leaf < leaves->node_of_leaf.count;
+       leaf++) {
     uint32_t row = row_of_leaf(result, leaves, leaf);
     if (row != NONE) result->last_sample[row] = by_leaf[leaf];
   }

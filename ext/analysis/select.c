@@ -51,7 +51,7 @@ static bool require(Task *task, bool is_met, const char *option, const char *nee
 
 static bool require_label(Task *task, const Profile *profile, const char *name) {
   size_t sets = pool_id_limit(&profile->label_sets);
-  for (StringId set = 1; set < sets; set++)
+  for (StringId set = 1; set < sets && task_tick(task, 1); set++)
     if (profile_label_value(profile, set, text_of(name))) return true;
   bool *is_listed = NEW(task, bool, pool_id_limit(&profile->strings));
   if (!is_listed) return false;
@@ -93,11 +93,10 @@ static bool check_origins(Task *task, const Profile *profile, const Selection *s
   return task_ok(task);
 }
 
+// The options' lists ascend.
 static bool list_takes(Task *task, const Numbers *list, int64_t number) {
-  task_tick(task, 1 + list->count / 16);
-  for (size_t i = 0; i < list->count; i++)
-    if (list->items[i] == number) return true;
-  return !list->items;
+  task_tick(task, 1);
+  return !list->items || numbers_contain(list->items, list->count, number);
 }
 
 static bool takes_thread(Task *task, const Profile *profile, const Selection *selection,

@@ -19,6 +19,7 @@ static StringId written_name(Folder *folder, Text name, Buffer *scratch) {
     if (*c == ';') *c = ':';
     if (*c == '\n' || *c == '\r' || *c == '\0') *c = ' ';
   }
+  if (!scratch->data) return NO_STRING;
   size_t start = 0;
   while (start < scratch->size && char_is_space(scratch->data[start])) start++;
   size_t end = start;

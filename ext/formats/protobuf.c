@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-// Perfetto's own bound on a packet.
-#define LIMIT_MESSAGE_BYTES ((size_t)256 << 20)
+#include "base/bounds.h"
 
 bool proto_fail(Task *task, ProtoStatus status) {
   return task_fail(task, status == PROTO_CUT_OFF ? "a field runs past the end of its message"

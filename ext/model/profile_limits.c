@@ -13,7 +13,8 @@ bool profile_check_stacks(Task *task, const Profile *profile) {
   if (callsites->count * most_functions <= LIMIT_STACK_DEPTH) return task_ok(task);
   uint32_t *depth = NEW_UNSET(task, uint32_t, callsites->count);
   for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
-    uint32_t functions = frame_function_count(&profile->frames.items[callsites->key[i]]);
+    uint32_t functions =
+        most_functions == 1 ? 1 : frame_function_count(&profile->frames.items[callsites->key[i]]);
     depth[i] = functions + (callsites->parent[i] == NONE ? 0 : depth[callsites->parent[i]]);
     inlined += functions - 1;
     if (depth[i] > LIMIT_STACK_DEPTH)

@@ -48,14 +48,20 @@ static double side_width(const Picture *picture, size_t side, int64_t value) {
 // No sum overflows, as each side's magnitude has been checked.
 static void sum_stacks(Picture *picture) {
   const Scene *scene = picture->scene;
+  double scales[SIDE_COUNT] = {0};
+  for (size_t side = 0; side < picture->side_count; side++)
+    scales[side] = side_width(picture, side, 1);
   for (size_t row = 0; row < picture->forest.count; row++) {
+    if (!scene->sides[0].self.items[row] && !scene->sides[picture->side_count - 1].self.items[row])
+      continue;
     bool is_held = picture->owner[row] != NONE;
     double width = 0;
     for (size_t side = 0; side < picture->side_count; side++) {
       int64_t value = scene->sides[side].self.items[row];
       if (!value) continue;
       if (is_held) picture->total[side] += value;
-      width = fmax(width, side_width(picture, side, value));
+      double scaled = fabs((double)value * scales[side]);
+      if (scaled > width) width = scaled;
     }
     picture->unfiltered_width += width;
     if (is_held) picture->width += width;

@@ -118,6 +118,7 @@ bool option_patterns(Call *call, const OptionNode *node, void *field) {
   Patterns *patterns = field;
   for (const OptionNode *item = option_first_item(node); item;
        item = option_next_item(node, item)) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     if (!VECTOR_RESERVE(&call->task, patterns, patterns->count + 1) ||
         !option_pattern(call, item, &patterns->items[patterns->count]))
       return false;
