@@ -19,7 +19,7 @@ static void *reallocate(Task *task, void *block, size_t count, size_t item_size)
   if (!__builtin_mul_overflow(count, item_size, &size))
     moved = host_realloc(block, size ? size : 1);
   if (!moved) task_out_of_memory(task);
-  if (moved && size >= HUGE_PAGE_BYTES) advise_huge_pages(moved, size);
+  if (moved && !block && size >= HUGE_PAGE_BYTES) advise_huge_pages(moved, size);
   return moved;
 }
 

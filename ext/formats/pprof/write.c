@@ -140,11 +140,24 @@ static void put_sample(Writer *writer, SummedRow row, const int64_t *values) {
   buffer_append(out, labels);
 }
 
+// Tree order jumps about in memory. A stack's own callsites mostly lie just before its leaf.
+static void prefetch_samples(const Writer *writer, const SummedRows *summed, size_t position) {
+  enum { DISTANCE = 8 };
+  if (position + 2 * DISTANCE >= summed->rows.count) return;
+  __builtin_prefetch(&summed->rows.items[summed->order[position + 2 * DISTANCE]]);
+  const SummedRow *row = &summed->rows.items[summed->order[position + DISTANCE]];
+  __builtin_prefetch(&summed->values.items[row->first_value]);
+  __builtin_prefetch(&writer->stack_bytes[row->callsite]);
+  __builtin_prefetch(&writer->profile->callsites.parent[row->callsite]);
+  __builtin_prefetch(&writer->profile->callsites.key[row->callsite]);
+}
+
 static void put_samples(Writer *writer) {
   SummedRows summed = {0};
   if (summed_rows_collect(writer->task, writer->profile, &summed)) {
     writer->stack_bytes = NEW(writer->task, uint32_t, writer->profile->callsites.count);
     for (size_t i = 0; i < summed.rows.count && task_ok(writer->task); i++) {
+      prefetch_samples(writer, &summed, i);
       SummedRow row = summed.rows.items[summed.order[i]];
       put_sample(writer, row, summed.values.items + row.first_value);
     }
