@@ -42,6 +42,10 @@ static inline Text input_peek(Input *input, size_t at_least) {
   return input->window;
 }
 
+// Extends the window to `total` bytes if that needs none of them to move, so that other threads may
+// go on looking at it. Otherwise does nothing.
+void input_read_ahead(Input *input, size_t total);
+
 // Passes over bytes that were peeked.
 static inline void input_skip(Input *input, size_t size) {
   input->window = text_from(input->window, size);

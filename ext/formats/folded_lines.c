@@ -1,7 +1,6 @@
 #include "formats/folded_lines.h"
 
 #include "base/bounds.h"
-#include "base/pool_batch.h"
 
 Text name_without_offset(Text name) {
   size_t end = name.size;

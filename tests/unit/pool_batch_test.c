@@ -1,4 +1,3 @@
-#include "base/pool_batch.h"
 
 #include "harness.h"
 

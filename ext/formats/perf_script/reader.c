@@ -1,7 +1,6 @@
 // Reads the text of `perf script`. Every line could go through the parser, with the same result;
 // the scanner spares it the lines and stacks that it has seen.
 #include "base/parallel.h"
-#include "base/read_ahead.h"
 #include "formats/folded.h"
 #include "formats/perf_script/parser.h"
 #include "formats/perf_script/scanner.h"

@@ -1,7 +1,5 @@
 #include "formats/perf_script/scanner.h"
 
-#include "base/pool_batch.h"
-
 enum { MOST_REPEATED_BYTES = 24 << 20, BATCH = 8 };
 
 // The compiler turns this into the vector instructions that every x86-64 and arm64 has.
