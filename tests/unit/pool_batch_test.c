@@ -1,4 +1,5 @@
 
+#include "base/pool.h"
 #include "harness.h"
 
 // Batches of every size, with repeats inside a batch, empty texts and missing ones.
