@@ -25,8 +25,6 @@ export ASAN_OPTIONS="log_path=$scratch/report:malloc_context_size=2:allocator_ma
 export LSAN_OPTIONS="suppressions=$here/leaks.txt:print_suppressions=0"
 export UBSAN_OPTIONS="log_path=$scratch/report:print_stacktrace=1"
 export PATH="$scratch:$PATH" PYTHONPATH="$here"
-# For the hosts that tests build.
-export CC="clang -fsanitize=address,undefined"
 
 status=0
 sanitized-python -m pytest -q -p sanitized_children "$@" || status=$?
