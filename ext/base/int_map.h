@@ -14,7 +14,7 @@ typedef struct {
 } IntMap;
 
 static inline uint64_t int_map_pair(uint32_t high, uint32_t low) {
-  return (uint64_t)high << 32 | low;
+  return high * ((uint64_t)1 << 32) | low;
 }
 
 // Where the key is, or would go. The map must have slots.

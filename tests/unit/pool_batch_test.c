@@ -1,4 +1,3 @@
-
 #include "base/pool.h"
 #include "harness.h"
 
