@@ -3,12 +3,6 @@
 
 #include "analysis/merge_metrics.h"
 
-static inline bool profile_has_samples(const Profile *profile) {
-  for (size_t i = 0; i < profile->series.count; i++)
-    if (profile->series.items[i].count) return true;
-  return false;
-}
-
 typedef struct {
   uint32_t callsite, origin;
 } MergedRow;

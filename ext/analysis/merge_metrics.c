@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/sort.h"
 #include "model/decimals.h"
+#include "model/metrics.h"
 
 // ---- Matching.
 
@@ -74,11 +75,6 @@ bool merged_metric_add(Task *task, MergedMetric *metric, uint32_t row, int64_t d
 
 // ---- The result.
 
-static bool counts_samples(const MergedMetric *metric) {
-  return text_equals(metric->name, TEXT("samples")) ||
-         text_starts_with(metric->name, TEXT("samples:"));
-}
-
 // Of one name, a plain count comes first.
 static int compare_units(Text a, Text b) {
   int order = text_equals(b, TEXT("count")) - text_equals(a, TEXT("count"));
@@ -90,7 +86,7 @@ static int compare_metrics(const void *context, uint32_t a, uint32_t b) {
   const MergedMetric *left = (const MergedMetric *)context + a;
   const MergedMetric *right = (const MergedMetric *)context + b;
   int order = right->was_default - left->was_default;
-  if (!order) order = counts_samples(left) - counts_samples(right);
+  if (!order) order = metric_name_is_count(left->name) - metric_name_is_count(right->name);
   if (!order) order = text_compare(left->name, right->name);
   return order ? order : compare_units(left->unit, right->unit);
 }

@@ -28,9 +28,7 @@ typedef struct {
 } Known;
 
 static Known what_is_known(const Profile *profile) {
-  size_t samples = 0;
-  for (size_t i = 0; i < profile->series.count; i++) samples += profile->series.items[i].count;
-  if (!samples) return (Known){true, true, true, true, true, true};
+  if (!profile_has_samples(profile)) return (Known){true, true, true, true, true, true};
   Known known = {0};
   for (size_t i = 0; i < profile->origins.count; i++) {
     const Thread *thread = &profile->threads.items[profile->origins.items[i].thread];

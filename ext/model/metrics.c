@@ -19,9 +19,12 @@ uint32_t metric_find(const Profile *profile, Text name) {
   return NONE;
 }
 
-bool metric_is_count(const Profile *profile, uint32_t metric) {
-  Text name = name_of(profile, metric);
+bool metric_name_is_count(Text name) {
   return text_equals(name, TEXT("samples")) || text_starts_with(name, TEXT("samples:"));
+}
+
+bool metric_is_count(const Profile *profile, uint32_t metric) {
+  return metric_name_is_count(name_of(profile, metric));
 }
 
 uint32_t metric_count_of(const Profile *profile, uint32_t metric) {

@@ -9,6 +9,7 @@ typedef enum { HEAP_SIZE, HEAP_COUNT, HEAP_ALLOC_SIZE, HEAP_ALLOC_COUNT, NOT_HEA
 uint32_t metric_find(const Profile *profile, Text name);
 
 // Whether it counts samples: `samples`, or `samples:EVENT`.
+bool metric_name_is_count(Text name);
 bool metric_is_count(const Profile *profile, uint32_t metric);
 // The metric of the same series that counts this one's samples, or NONE.
 uint32_t metric_count_of(const Profile *profile, uint32_t metric);

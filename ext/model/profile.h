@@ -106,6 +106,12 @@ static inline Text profile_text(const Profile *profile, StringId id) {
   return pool_text(&profile->strings, id);
 }
 
+static inline bool profile_has_samples(const Profile *profile) {
+  for (size_t i = 0; i < profile->series.count; i++)
+    if (profile->series.items[i].count) return true;
+  return false;
+}
+
 static inline int64_t metric_value(const Metric *metric, size_t row) {
   return metric->values ? metric->values[row] : 1;
 }
