@@ -28,8 +28,8 @@ COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(FEATURES) -Iext 
 SOURCES := $(sort $(shell find ext -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Everything that does not know SQLite, for unit tests and fuzzers.
-CORE_OBJECTS := $(filter-out $(BUILD)/ext/sql/% $(BUILD)/ext/store/% $(BUILD)/ext/flamegraph.o,$(OBJECTS))
-ASSETS := $(wildcard sql/schema.sql ext/render/*.js ext/render/*.css)
+CORE_OBJECTS := $(filter-out $(addprefix $(BUILD)/ext/,sqlite/% store/% functions/% flamegraph.o),$(OBJECTS))
+ASSETS := $(wildcard sql/schema.sql ext/render/web/*)
 EMBEDDED := $(ASSETS:%=$(BUILD)/embedded/%.inc)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)

@@ -1,9 +1,9 @@
 // The entry points, and the one table of everything registered.
 #include "flamegraph.h"
 
-#include "sql/functions.h"
-#include "store/cache.h"
-#include "store/scan.h"
+#include "functions/functions.h"
+#include "sqlite/cache.h"
+#include "sqlite/scan.h"
 
 SQLITE_EXTENSION_INIT1
 

@@ -1,17 +1,11 @@
 #include "base/memory.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "base/os.h"
+
+// Faulting a large column in page by page costs more than filling it.
 enum { HUGE_PAGE_BYTES = 2 << 20 };
-
-// Faulting a large column in page by page costs more than filling it. The advice covers the whole
-// mapping of the block, since a mapping that is split in two can no longer be grown in place.
-static void advise_huge_pages(char *block, size_t size) {
-  size_t lead = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
-  (void)madvise(block - lead, lead + size + 2 * sizeof(size_t), MADV_HUGEPAGE);
-}
 
 static void *reallocate(Task *task, void *block, size_t count, size_t item_size) {
   size_t size = 0;
@@ -19,7 +13,7 @@ static void *reallocate(Task *task, void *block, size_t count, size_t item_size)
   if (!__builtin_mul_overflow(count, item_size, &size))
     moved = host_realloc(block, size ? size : 1);
   if (!moved) task_out_of_memory(task);
-  if (moved && !block && size >= HUGE_PAGE_BYTES) advise_huge_pages(moved, size);
+  if (moved && !block && size >= HUGE_PAGE_BYTES) os_advise_huge_pages(moved, size);
   return moved;
 }
 

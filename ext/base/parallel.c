@@ -1,9 +1,9 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+
+#include "base/os.h"
 
 typedef struct {
   Task task;
@@ -11,7 +11,7 @@ typedef struct {
   void *shared;
   unsigned part;
   bool has_thread;
-  pthread_t thread;
+  OsThread thread;
 } Worker;
 
 unsigned parallel_parts(const Task *task, size_t units, size_t least_units) {
@@ -29,16 +29,6 @@ static void *work(void *argument) {
   return NULL;
 }
 
-// The host's signal handlers must keep running on the host's threads.
-static bool start_without_signals(Worker *worker) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = pthread_create(&worker->thread, NULL, work, worker) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return started;
-}
-
 bool parallel_run(Task *task, unsigned parts, PartFunction function, void *shared) {
   Worker workers[MOST_WORKERS];
   atomic_bool abandoned = false;
@@ -47,14 +37,15 @@ bool parallel_run(Task *task, unsigned parts, PartFunction function, void *share
                              .function = function,
                              .shared = shared,
                              .part = part};
-    workers[part].has_thread = task->workers > 1 && start_without_signals(&workers[part]);
+    workers[part].has_thread =
+        task->workers > 1 && os_thread_start(&workers[part].thread, work, &workers[part]);
   }
   function(task, shared, 0);
   for (unsigned part = 1; part < parts; part++) {
     Worker *worker = &workers[part];
     if (!task_ok(task)) atomic_store(&abandoned, true);
     if (worker->has_thread)
-      pthread_join(worker->thread, NULL);
+      os_thread_join(worker->thread);
     else if (task_ok(task))
       work(worker);
     if (task_ok(task) && !task_ok(&worker->task)) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/int_map.h"
+#include "base/memory.h"
 
 typedef struct {
   size_t count, capacity;
@@ -47,3 +48,14 @@ bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path);
 // Frees what only adding nodes needs. No node may be added afterwards.
 void trie_seal(Trie *trie);
 void trie_free(Trie *trie);
+
+// ---- A depth-first order of a forest whose parents come first, found without recursion.
+
+typedef struct {
+  uint32_t *node; // by position
+  uint32_t *size; // by node: its subtree takes this many positions, from its own on
+} Preorder;
+
+// Call preorder_free whatever happens.
+bool preorder_build(Task *task, const uint32_t *parent, size_t count, Preorder *preorder);
+void preorder_free(Preorder *preorder);

@@ -1,16 +1,15 @@
 // The reader interface, and reading any input through the reader that its content calls for.
 #pragma once
 
-#include "base/input.h"
-#include "model/builder.h"
+#include "io/input.h"
+#include "symbols/libraries.h"
 
 // Strings are NULL when not given.
 typedef struct {
   const char *format;
   bool strict;
   const char *as_metric, *unit; // what bare weights are; formats that name theirs ignore them
-  const char *symfs, *kallsyms;
-  bool may_open_files;    // false for a BLOB
+  SymbolSearch symbols;
   const Summary *summary; // NULL keeps every sample
 } ReadOptions;
 

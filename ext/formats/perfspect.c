@@ -1,7 +1,7 @@
 // Reads what Intel PerfSpect's flame graph script prints: settings and folded stacks, in sections.
-#include "analysis/deepest.h"
-#include "formats/folded.h"
+#include "formats/folded/read.h"
 #include "formats/readers.h"
+#include "query/merge/deepest.h"
 
 typedef enum {
   SECTION_NONE, // before the first

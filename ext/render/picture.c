@@ -1,8 +1,8 @@
 #include "render/picture.h"
 
-#include "analysis/filter.h"
 #include "base/sort.h"
 #include "render/escape.h"
+#include "view/filter.h"
 
 // `pivots` is by frame, and NULL for a view that holds every stack.
 static void follow_stacks(Picture *picture, const Filtered *filtered, const bool *pivots) {
@@ -68,17 +68,17 @@ static void sum_stacks(Picture *picture) {
   }
 }
 
-static const Weighed *last_side(const Picture *picture) {
+static const WeightedTree *last_side(const Picture *picture) {
   return &picture->scene->sides[picture->side_count - 1];
 }
 
 bool picture_start(Task *task, const Scene *scene, Picture *picture) {
   const Diff *diff = scene->diff;
-  const Shaped *shaped = &scene->sides->shaped;
+  const ShapedTree *shaped = &scene->sides->shaped;
   *picture = (Picture){.task = task,
                        .scene = scene,
                        .side_count = diff ? SIDE_COUNT : 1,
-                       .forest = shaped_forest(shaped)};
+                       .forest = shaped_tree_forest(shaped)};
   if (diff) {
     picture->measure = measure_of(diff->metric, diff->unit);
     picture->scales[SIDE_BASE] = change_base(diff, (Change){.base = 1});
@@ -106,8 +106,9 @@ bool picture_view(Picture *picture, double least_share, int64_t max_depth) {
   }
   view_free(&picture->view);
   const Filters *filters = &scene->query->filters;
-  return scene->diff ? diff_view(picture->task, scene->diff, filters, &spec, &picture->view)
-                     : weighed_view(picture->task, scene->sides, filters, &spec, &picture->view);
+  return scene->diff
+             ? diff_view(picture->task, scene->diff, filters, &spec, &picture->view)
+             : weighted_tree_view(picture->task, scene->sides, filters, &spec, &picture->view);
 }
 
 void picture_free(Picture *picture) {

@@ -1,13 +1,13 @@
 // What every picture starts from: a view of one profile, or of two that share a tree.
 #pragma once
 
-#include "analysis/diff.h"
-#include "analysis/view_amounts.h"
+#include "query/compare/diff.h"
 #include "render/quantity.h"
+#include "view/amounts.h"
 
 typedef struct {
-  const Weighed *sides; // one, or the two of `diff`
-  const Diff *diff;     // NULL for one profile
+  const WeightedTree *sides; // one, or the two of `diff`
+  const Diff *diff;          // NULL for one profile
   const Query *query;
   bool has_min_pct, has_max_depth;
 

@@ -1,7 +1,7 @@
 // Where the store is, and which profiles it holds.
 #pragma once
 
-#include "store/call.h"
+#include "sqlite/call.h"
 
 #define STORE_FORMAT_VERSION 1
 

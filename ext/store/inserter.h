@@ -1,8 +1,8 @@
 // Inserts rows into one table, many to a statement, numbering them as it goes.
 #pragma once
 
+#include "sqlite/cell.h"
 #include "store/catalog.h"
-#include "store/cell.h"
 
 enum { INSERTED_ROWS = 64, MOST_INSERTED_COLUMNS = 8 };
 

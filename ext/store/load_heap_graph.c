@@ -1,7 +1,7 @@
 // Loads one Java heap dump.
 #include <inttypes.h>
 
-#include "analysis/heap_graph.h"
+#include "query/heap/heap_graph.h"
 #include "store/loader.h"
 
 static const TableSpec CLASSES = {.table = "heap_graph_class",

@@ -3,7 +3,7 @@
 
 #include "base/bounds.h"
 #include "model/metrics.h"
-#include "model/series.h"
+#include "model/profile.h"
 #include "store/loader.h"
 #include "store/perfetto_export.h"
 

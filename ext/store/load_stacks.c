@@ -1,7 +1,7 @@
 // Loads mappings, symbols, frames and callsites.
 #include "base/sort.h"
-#include "model/parents_first.h"
-#include "model/profile_limits.h"
+#include "model/hierarchy.h"
+#include "model/profile.h"
 #include "store/loader.h"
 
 static const TableSpec MAPPINGS = {

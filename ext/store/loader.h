@@ -1,9 +1,9 @@
 // What the parts of loading share: reading one table's columns, with errors that say where.
 #pragma once
 
+#include "sqlite/scan.h"
 #include "store/catalog.h"
-#include "store/scan.h"
-#include "store/stored.h"
+#include "store/load.h"
 
 typedef struct {
   Call *call;

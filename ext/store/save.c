@@ -1,6 +1,6 @@
 #include "store/save.h"
 
-#include "analysis/summary.h"
+#include "query/calls/summary.h"
 #include "store/saver.h"
 
 enum { ROWS_PER_REPORT = 1 << 14 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
-#include "store/call.h"
+#include "sqlite/call.h"
 
 // `path` may be NULL. The task's progress callback is told of rows.
 bool save_profile(Call *call, const char *schema, const char *name, const char *path,

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "model/profile.h"
-#include "store/cache.h"
-#include "store/scan.h"
+#include "sqlite/cache.h"
+#include "sqlite/scan.h"
 #include "store/tree_source.h"
 
 static bool append_value(Task *task, Column *column, sqlite3_value *value) {

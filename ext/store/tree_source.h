@@ -3,8 +3,8 @@
 // NAME_columns lists the further columns, so that the table keeps them whatever the source does.
 #pragma once
 
-#include "analysis/table_tree.h"
-#include "store/call.h"
+#include "query/table/table_tree.h"
+#include "sqlite/call.h"
 
 typedef struct {
   const char *name;

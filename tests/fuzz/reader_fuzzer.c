@@ -3,13 +3,14 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "analysis/extract.h"
-#include "analysis/summary.h"
-#include "analysis/top.h"
 #include "formats/format.h"
 #include "formats/writers.h"
 #include "fuzz.h"
+#include "io/decoders.h"
 #include "model/metrics.h"
+#include "query/calls/extract.h"
+#include "query/calls/summary.h"
+#include "query/calls/top.h"
 
 __extension__ typedef __int128 Total;
 
@@ -112,24 +113,24 @@ static void read_detected_window(Text bytes, uint32_t choice) {
 
 static void check_view(IndexedProfile *indexed, const Query *query) {
   Task task = {0};
-  Weighed weighed;
+  WeightedTree weighted;
   View view = {0};
   Indices order = {0};
-  if (weigh_profile(&task, indexed, &query->selection, &query->shape, true, &weighed) &&
-      weighed_view(&task, &weighed, &query->filters, &query->view, &view)) {
+  if (weighted_tree_build(&task, indexed, &query->selection, &query->shape, true, &weighted) &&
+      weighted_tree_view(&task, &weighted, &query->filters, &query->view, &view)) {
     Total of_roots = 0;
     for (size_t node = 0; node < view.count; node++)
       if (view.parent[node] == NONE) of_roots += view.columns[0].cumulative.integers[node];
-    EXPECT(of_roots == weighed.total);
-    EXPECT(of_roots * power_of_ten(9 - weighed.decimals) ==
-           total_of(indexed->profile, weighed.metric));
-    FunctionTotals *totals = top_totals(&task, &weighed, &query->filters);
-    if (totals) top_order(&task, weighed.shaped.functions, totals, &order);
+    EXPECT(of_roots == weighted.total);
+    EXPECT(of_roots * power_of_ten(9 - weighted.decimals) ==
+           total_of(indexed->profile, weighted.metric));
+    FunctionTotals *totals = top_totals(&task, &weighted, &query->filters);
+    if (totals) top_order(&task, weighted.shaped.functions, totals, &order);
     memory_free(totals);
   }
   memory_free(order.items);
   view_free(&view);
-  weighed_free(&weighed);
+  weighted_tree_free(&weighted);
 }
 
 static void describe(const Profile *profile, const Query *query) {

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/trie.h"
 #include "harness.h"
-#include "model/parents_first.h"
+#include "model/hierarchy.h"
 
 static uint64_t next_random(uint64_t *state) {
   *state = *state * 6364136223846793005U + 1442695040888963407U;

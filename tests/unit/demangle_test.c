@@ -1,5 +1,5 @@
-#include "base/demangle.h"
 #include "harness.h"
+#include "symbols/demangle.h"
 
 // `expected` is NULL for a name that must be declined.
 static void expect(const char *name, const char *expected) {

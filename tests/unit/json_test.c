@@ -1,7 +1,8 @@
-#include "formats/json/json.h"
+#include "io/json.h"
 
 #include "base/bounds.h"
 #include "harness.h"
+#include "io/decoders.h"
 
 // Every value of the input, as "key=text " or "key=[ ", or else the error.
 static void walk(Text text, Buffer *out) {

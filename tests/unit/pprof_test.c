@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "formats/format.h"
-#include "formats/protobuf.h"
 #include "formats/writers.h"
 #include "harness.h"
+#include "io/decoders.h"
+#include "io/protobuf.h"
 
 enum { SEEDS = 120 };
 

@@ -1,5 +1,5 @@
 // What only profiles ask of the view engine: negative values, and the count of pruned nodes.
-#include "analysis/view.h"
+#include "view/view.h"
 
 #include "harness.h"
 

@@ -2,7 +2,7 @@
 // name their children or their parent, or nodes nested in one another.
 #pragma once
 
-#include "formats/json/json.h"
+#include "io/json.h"
 #include "model/builder.h"
 
 typedef struct {

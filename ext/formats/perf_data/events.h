@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/perf_data/fields.h"
+#include "formats/perf_data/record.h"
 #include "model/builder.h"
 
 enum {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/perf_data/address_space.h"
-#include "formats/perf_data/fields.h"
-#include "formats/perf_data/libraries.h"
+#include "formats/perf_data/record.h"
+#include "symbols/libraries.h"
 
 typedef struct {
   uint32_t library;

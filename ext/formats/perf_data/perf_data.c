@@ -6,10 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/perf_data/host.h"
 #include "formats/perf_data/recording.h"
-#include "formats/perf_data/symbolize.h"
 #include "formats/readers.h"
+#include "io/decoders.h"
+#include "symbols/host.h"
+#include "symbols/symbolize.h"
 
 #define MAGIC "PERFILE2"
 #define BIG_ENDIAN_MAGIC "2ELIFREP"
@@ -263,7 +264,7 @@ static bool finish(Recording *recording) {
   return unwinder_report(&recording->stacks.unwinder) && libraries_symbolize(&recording->libraries);
 }
 
-static bool check_symfs(Task *task, const ReadOptions *options) {
+static bool check_symfs(Task *task, const SymbolSearch *options) {
   struct stat status;
   return !options->symfs || !options->may_open_files ||
          (stat(options->symfs, &status) == 0 && S_ISDIR(status.st_mode)) ||
@@ -276,14 +277,14 @@ static bool read_perf_data(Input *input, Builder *builder, const ReadOptions *op
       .task = task,
       .builder = builder,
       .events = {.builder = builder},
-      .libraries = {.builder = builder, .options = options},
+      .libraries = {.builder = builder, .options = &options->symbols},
       .history = {.libraries = &recording.libraries},
       .stacks = {.history = &recording.history, .unwinder.history = &recording.history},
       .samples = {.events = &recording.events, .stacks = &recording.stacks},
       .queue = {.handle = records_apply, .context = &recording, .bodies.task = task},
       .inflated.task = task,
       .joined.task = task};
-  if (check_symfs(task, options) && read_form(&recording, input)) finish(&recording);
+  if (check_symfs(task, &options->symbols) && read_form(&recording, input)) finish(&recording);
   buffer_free(&recording.joined);
   buffer_free(&recording.inflated);
   inflater_free(recording.inflater);

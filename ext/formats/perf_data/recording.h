@@ -2,9 +2,10 @@
 // sections about them; symbolize.c names the frames at the end, when the build ids are known.
 #pragma once
 
-#include "base/inflaters.h"
+#include "formats/format.h"
 #include "formats/perf_data/record_queue.h"
 #include "formats/perf_data/samples.h"
+#include "io/compression.h"
 
 enum { FEATURE_COUNT = 256, FEATURE_DIRECTORY = 24, FEATURE_HIPERF_STACKS = 197 };
 

@@ -1,6 +1,6 @@
 // The symbols that simpleperf and hiperf save in their recordings.
 #include "formats/perf_data/recording.h"
-#include "formats/protobuf.h"
+#include "io/protobuf.h"
 
 enum { SIMPLEPERF_KERNEL, SIMPLEPERF_MODULE, SIMPLEPERF_ELF, SIMPLEPERF_DEX };
 enum { HIPERF_KERNEL, HIPERF_MODULE, HIPERF_KERNEL_THREAD, HIPERF_ELF };

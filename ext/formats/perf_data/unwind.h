@@ -1,9 +1,9 @@
 // Call chains from the registers and stack that `perf record --call-graph dwarf` keeps.
 #pragma once
 
-#include "formats/perf_data/frame_rules.h"
 #include "formats/perf_data/history.h"
 #include "formats/perf_data/sample.h"
+#include "symbols/frame_rules.h"
 
 // One address of a call chain.
 typedef struct {

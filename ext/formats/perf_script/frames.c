@@ -1,5 +1,5 @@
 // The parts of `perf script` text that describe code.
-#include "formats/folded.h"
+#include "formats/folded/read.h"
 #include "formats/perf_script/lines.h"
 
 #define NOT_FOUND SIZE_MAX

@@ -1,10 +1,10 @@
 // Decides what each line of `perf script` text is, and gathers the lines into samples.
 #pragma once
 
-#include "base/input.h"
 #include "formats/perf_events.h"
 #include "formats/perf_script/stacks.h"
 #include "formats/perf_script/threads.h"
+#include "io/input.h"
 
 typedef struct {
   bool is_open;

@@ -1,7 +1,7 @@
 // Reads the text of `perf script`. Every line could go through the parser, with the same result;
 // the scanner spares it the lines and stacks that it has seen.
 #include "base/parallel.h"
-#include "formats/folded.h"
+#include "formats/folded/read.h"
 #include "formats/perf_script/parser.h"
 #include "formats/perf_script/scanner.h"
 #include "formats/readers.h"

@@ -1,7 +1,7 @@
 #include "formats/perfetto/clocks.h"
 
 #include "base/sort.h"
-#include "formats/protobuf.h"
+#include "io/protobuf.h"
 
 enum { BOOTTIME_CLOCK = 6, FIRST_SEQUENCE_CLOCK = 64, LAST_SEQUENCE_CLOCK = 127, MOST_HOPS = 8 };
 enum { SNAPSHOT_CLOCK = 1, SNAPSHOT_PRIMARY };

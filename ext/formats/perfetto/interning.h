@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/id_cache.h"
-#include "formats/protobuf.h"
+#include "io/protobuf.h"
 #include "model/builder.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
 // What a trace says about processes and threads, which may be long after their samples.
 #pragma once
 
-#include "formats/protobuf.h"
+#include "io/protobuf.h"
 #include "model/builder.h"
 
 // In rising order of trust.

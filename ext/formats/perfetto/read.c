@@ -1,9 +1,9 @@
 // The Perfetto trace reader: packets, their compression, and the sequences that they belong to.
 #include <inttypes.h>
 
-#include "base/inflaters.h"
 #include "formats/perfetto/trace.h"
 #include "formats/readers.h"
+#include "io/compression.h"
 
 enum { TRACE_PACKET = 1 };
 enum {

@@ -4,7 +4,7 @@
 
 #include "formats/format.h"
 #include "formats/pprof/schema.h"
-#include "formats/protobuf.h"
+#include "io/protobuf.h"
 
 // A message of numbers only, by field number.
 typedef struct {

@@ -2,8 +2,8 @@
 #include "formats/pprof/comments.h"
 #include "formats/pprof/rows.h"
 #include "formats/pprof/schema.h"
-#include "formats/protobuf.h"
 #include "formats/writers.h"
+#include "io/protobuf.h"
 
 // Rows of a table in order of first use. A zeroed `ids` entry is unused; ids count from 1.
 typedef struct {

@@ -1,8 +1,0 @@
-// Names the frames of every library, once for each distinct address.
-#pragma once
-
-#include "formats/perf_data/libraries.h"
-
-// Each library with addresses that stay nameless becomes one problem.
-bool libraries_symbolize(Libraries *libraries);
-void libraries_close_binaries(Libraries *libraries);

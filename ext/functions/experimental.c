@@ -1,0 +1,194 @@
+// experimental_flamegraph.
+#include "query/calls/experimental.h"
+#include "functions/functions.h"
+#include "sqlite/options.h"
+#include "store/load.h"
+
+// clang-format off
+enum {
+  ID, PROFILE_TYPE, TS_IN, TS_CONSTRAINT, UPID, UPID_GROUP, FOCUS_STR, TS, DEPTH, NAME, MAP_NAME,
+  COUNT, CUMULATIVE_COUNT, SIZE, CUMULATIVE_SIZE, ALLOC_COUNT, CUMULATIVE_ALLOC_COUNT, ALLOC_SIZE,
+  CUMULATIVE_ALLOC_SIZE, PARENT_ID, SOURCE_FILE, LINE_NUMBER, FIRST_ARGUMENT
+};
+// clang-format on
+enum { IN_TYPE, IN_TS, IN_CONSTRAINT, IN_UPID, IN_UPID_GROUP, IN_FOCUS, ARGUMENT_COUNT };
+
+typedef enum { PERF, NATIVE, GRAPH } ProfileType;
+static const char *const TYPE_NAMES[] = {"perf", "native", "graph", NULL};
+
+typedef struct {
+  ProfileType type;
+  int64_t upid;
+  Text upid_group;
+  int64_t ts; // of a node without a sample of its own
+  unsigned decimals;
+  StoredProfile *stored;
+  ExperimentalTree tree;
+} Rows;
+
+// Narrows the query's times by one term, and gives the time that the term stands for.
+static bool apply_term(Task *task, Text term, ExperimentalQuery *query, int64_t *bound) {
+  size_t size = 0;
+  while (size < term.size && term.data[size] && strchr("<=>", term.data[size])) size++;
+  Text sign = text_head(term, size);
+  bool is_after = text_equals(sign, TEXT(">")), is_before = text_equals(sign, TEXT("<"));
+  bool is_equal = text_equals(sign, TEXT("="));
+  bool has_floor = is_after || is_equal || text_equals(sign, TEXT(">="));
+  bool has_ceiling = is_before || is_equal || text_equals(sign, TEXT("<="));
+  if ((!has_floor && !has_ceiling) || !text_to_integer(text_trim(text_from(term, size)), bound))
+    return task_fail(task, "ts_constraint: '%.*s' is not <, <=, =, >= or > followed by an integer",
+                     TEXT_SHOWN(term));
+  if (query->earliest == NO_NUMBER) query->earliest++; // a NULL time passes no term
+  if (__builtin_add_overflow(*bound, is_after - is_before, bound)) {
+    query->latest = NO_NUMBER;
+    return true;
+  }
+  if (has_floor && *bound > query->earliest) query->earliest = *bound;
+  if (has_ceiling && *bound < query->latest) query->latest = *bound;
+  return true;
+}
+
+static bool read_times(Task *task, sqlite3_value **arguments, Rows *rows,
+                       ExperimentalQuery *query) {
+  rows->ts = argument_integer(task, arguments[IN_TS], "ts");
+  Text terms = text_of(argument_string(task, arguments[IN_CONSTRAINT], "ts_constraint"));
+  int64_t first_bound = NO_NUMBER;
+  while (terms.size) {
+    Text term = text_trim(text_split(&terms, ','));
+    int64_t bound = 0;
+    if (term.size && !apply_term(task, term, query, &bound)) return false;
+    if (term.size && first_bound == NO_NUMBER) first_bound = bound;
+  }
+  if (rows->type == PERF) {
+    rows->ts = first_bound == NO_NUMBER ? 0 : first_bound;
+  } else if (rows->ts != NO_NUMBER) {
+    query->earliest = rows->type == GRAPH ? rows->ts : NO_NUMBER + 1;
+    query->latest = rows->ts;
+  }
+  return task_ok(task);
+}
+
+// False if no process is given.
+static bool read_upids(Task *task, sqlite3_value **arguments, Rows *rows, Numbers *upids) {
+  rows->upid = argument_integer(task, arguments[IN_UPID], "upid");
+  if (arguments[IN_UPID_GROUP]) rows->upid_group = value_text(task, arguments[IN_UPID_GROUP]);
+  if (rows->upid != NO_NUMBER) return VECTOR_PUSH(task, upids, rows->upid);
+  for (Text words = rows->upid_group; words.size && task_ok(task);) {
+    Text word = text_trim(text_split(&words, ','));
+    int64_t upid = 0;
+    if (text_to_integer(word, &upid))
+      (void)VECTOR_PUSH(task, upids, upid);
+    else if (word.size)
+      task_fail(task, "upid_group: '%.*s' is not a number", TEXT_SHOWN(word));
+  }
+  return rows->upid_group.data != NULL;
+}
+
+static bool load(Call *call, Rows *rows, ExperimentalQuery *query) {
+  if (rows->type == GRAPH) {
+    rows->stored =
+        stored_heap_graph(call, &(DumpChoice){query->upids, query->earliest, query->latest});
+    query->upids = NULL;
+  } else {
+    rows->stored = rows->type == PERF ? stored_cpu_samples(call) : stored_allocations(call);
+  }
+  if (!rows->stored) return false;
+  const Profile *profile = rows->stored->indexed.profile;
+  query->series = rows->type == PERF ? rows->stored->cpu_series : rows->stored->heap_series;
+  const Series *series = &profile->series.items[query->series];
+  rows->decimals = profile->metrics.items[series->first_metric].decimals;
+  if (rows->type == GRAPH && series->count) rows->ts = series->ts[0];
+  return true;
+}
+
+static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
+  Task *task = &call->task;
+  Rows *rows = pointer;
+  const char *type = argument_string(task, arguments[IN_TYPE], "profile_type");
+  if (!type) return task_fail(task, "profile_type is missing; use one of perf, native, graph");
+  int choice = option_choose(task, type, TYPE_NAMES);
+  if (choice < 0) return task_locate(task, "profile_type");
+  rows->type = (ProfileType)choice;
+  Numbers upids = {0};
+  ExperimentalQuery query = {.earliest = NO_NUMBER,
+                             .latest = INT64_MAX,
+                             .upids = read_upids(task, arguments, rows, &upids) ? &upids : NULL,
+                             .focus =
+                                 text_of(argument_string(task, arguments[IN_FOCUS], "focus_str"))};
+  if (read_times(task, arguments, rows, &query) && load(call, rows, &query))
+    experimental_build(task, &rows->stored->indexed, &query, &rows->tree);
+  memory_free(upids.items);
+  *count = rows->tree.count;
+  return task_ok(task);
+}
+
+static Cell measure_cell(Task *task, Rows *rows, size_t row, int column) {
+  static const HeapRole roles[] = {HEAP_COUNT, HEAP_SIZE, HEAP_ALLOC_COUNT, HEAP_ALLOC_SIZE};
+  HeapRole role = roles[(column - COUNT) / 2];
+  if (rows->type == PERF && role == HEAP_SIZE) role = HEAP_COUNT;
+  bool is_cumulative = (column - COUNT) % 2;
+  return cell_amount(experimental_measure(task, &rows->tree, role, is_cumulative, row),
+                     rows->decimals);
+}
+
+static Cell node_cell(const Rows *rows, size_t row, int column) {
+  const Profile *profile = rows->stored->indexed.profile;
+  const CallTree *tree = rows->tree.tree;
+  size_t node = rows->tree.node_of_row ? rows->tree.node_of_row[row] : row;
+  const Function *function = &tree->functions.items[tree->nodes.key[node]];
+  if (column == DEPTH) return cell_integer(tree->depths.items[node]);
+  if (column == NAME) return cell_text(function->name);
+  if (column == MAP_NAME) return cell_text(function->map_name);
+  if (tree->symbols.items[node] == NONE) return NULL_CELL;
+  const Symbol *symbol = &profile->symbols.items[tree->symbols.items[node]];
+  return column == SOURCE_FILE ? cell_text(profile_text(profile, symbol->source_file))
+                               : cell_number(symbol->line);
+}
+
+static Cell cell(Task *task, void *pointer, size_t row, int column) {
+  Rows *rows = pointer;
+  if (column >= COUNT && column <= CUMULATIVE_ALLOC_SIZE)
+    return measure_cell(task, rows, row, column);
+  switch (column) {
+  case ID: return cell_integer((int64_t)row);
+  case PARENT_ID: return cell_index(rows->tree.parent[row]);
+  case PROFILE_TYPE: return cell_text(text_of(TYPE_NAMES[rows->type]));
+  case UPID: return cell_number(rows->upid);
+  case UPID_GROUP: return cell_text(rows->upid_group);
+  case TS_IN:
+  case TS_CONSTRAINT:
+  case FOCUS_STR: return NULL_CELL;
+  case TS: {
+    int64_t ts = rows->type == PERF
+                     ? experimental_latest(task, &rows->stored->indexed, &rows->tree, row)
+                     : NO_NUMBER;
+    return cell_number(ts == NO_NUMBER ? rows->ts : ts);
+  }
+  default: return node_cell(rows, row, column);
+  }
+}
+
+static void clear(void *pointer) {
+  Rows *rows = pointer;
+  experimental_free(&rows->tree);
+  stored_release(rows->stored);
+}
+
+const TableFunction EXPERIMENTAL_FLAMEGRAPH = {
+    .name = "experimental_flamegraph",
+    .columns = "id INTEGER, profile_type TEXT, ts_in INTEGER, ts_constraint TEXT, upid INTEGER, "
+               "upid_group TEXT, focus_str TEXT, ts INTEGER, depth INTEGER, name TEXT, "
+               "map_name TEXT, count INTEGER, cumulative_count INTEGER, size INTEGER, "
+               "cumulative_size INTEGER, alloc_count INTEGER, cumulative_alloc_count INTEGER, "
+               "alloc_size INTEGER, cumulative_alloc_size INTEGER, parent_id INTEGER, "
+               "source_file TEXT, line_number INTEGER, arg_profile_type HIDDEN, arg_ts HIDDEN, "
+               "arg_ts_constraint HIDDEN, arg_upid HIDDEN, arg_upid_group HIDDEN, "
+               "arg_focus_str HIDDEN",
+    .first_argument = FIRST_ARGUMENT,
+    .argument_count = ARGUMENT_COUNT,
+    .id_column = LOOKUP(ID),
+    .group_column = LOOKUP(PARENT_ID),
+    .rows_size = sizeof(Rows),
+    .compute = compute,
+    .cell = cell,
+    .clear = clear};

@@ -1,0 +1,67 @@
+// A cursor that walks JSON as it streams in. What a reader does not ask for passes by:
+//
+//   for (JsonScope members = json_object(json); json_next(json, members);)
+//     if (JSON_AT(json, "id")) json_integer(json, &id);
+//
+// null stands for a value that is left out. Any other value of the wrong type is rejected.
+#pragma once
+
+#include "io/json_tokens.h"
+
+// An open object or array, by its depth.
+typedef uint32_t JsonScope;
+#define JSON_DOCUMENTS 0U // the scope of the values at the top level
+
+typedef struct {
+  Task *task;
+  JsonType type; // of the current value
+  Text text;     // of the current number or string; valid until the cursor moves
+  Text key;      // the latest; a long one is cut
+
+  bool may_be_cut; // set by the reader: an early end of the input closes every scope
+  bool is_cut;
+  uint32_t depth; // after a cut, where it fell
+
+  bool holds_rejections;
+  char rejection[160]; // the first one held
+
+  Tokenizer *tokenizer;
+  JsonBatch batch;
+  size_t next_token;
+  char key_storage[32];
+} Json;
+
+// Call json_close whatever happens.
+bool json_open(Json *json, Input *input);
+void json_close(Json *json);
+
+// The scope of the current value: an empty one if it is null or rejected.
+JsonScope json_object(Json *json);
+JsonScope json_array(Json *json);
+// Moves to the scope's next value. False at its end, and once the task has failed.
+bool json_next(Json *json, JsonScope scope);
+
+#define JSON_AT(json, literal) text_equals((json)->key, TEXT(literal))
+
+// Each is true if it set *value. Numbers may be in quotes, and integers may be whole reals.
+bool json_integer(Json *json, int64_t *value);
+bool json_scaled(Json *json, unsigned shift, int64_t *value); // as text_to_scaled
+// A string or a number. Its data is NULL for anything else.
+Text json_text(Json *json);
+
+// About where the current value starts.
+uint64_t json_offset(const Json *json);
+// Fails the task, saying what should stand in place of the current value. Returns false.
+bool json_reject(Json *json, const char *expected);
+// Rejects null too.
+static inline bool json_require(Json *json, const char *expected) {
+  return json->type != JSON_NULL || json_reject(json, expected);
+}
+
+// For an object that tells only later whether it is of interest: rejections are held back until
+// the release, which reports the first if they matter. It is true if there was none.
+void json_hold(Json *json);
+bool json_release(Json *json, bool rejections_matter);
+
+// Fails the task with "offset N: " before the message. Returns false.
+bool fail_at_offset(Task *task, uint64_t offset, const char *format, ...) PRINTF_LIKE(3);

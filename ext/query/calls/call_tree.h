@@ -1,0 +1,37 @@
+// A profile's callsites merged by function. It does not depend on which samples are asked for.
+#pragma once
+
+#include "query/calls/functions.h"
+
+// Samples end at few of a tree's nodes. Numbering those keeps a pass over the samples in cache.
+typedef struct {
+  uint32_t *leaf_of_row;
+  Indices node_of_leaf;
+} Leaves;
+
+typedef struct {
+  Pool names;
+  Functions functions;
+  Trie nodes; // keyed by function
+  uint32_t *node_of_callsite;
+  // By node, in a tree of stored names only: its depth, and the symbol that created it or NONE.
+  Indices depths, symbols;
+  VECTOR(Leaves) leaves; // by series; made on demand
+} CallTree;
+
+// `shape` is NULL for the names as stored. Its group_by plays no part here.
+CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape);
+void call_tree_free(CallTree *tree);
+
+const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Profile *profile, uint32_t series);
+
+// A profile, with the trees that most queries share, each made when first needed.
+typedef struct {
+  Profile *profile;
+  CallTree *stored_names, *shown_names;
+} IndexedProfile;
+
+CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed);
+CallTree *indexed_shown_names(Task *task, IndexedProfile *indexed);
+// Frees the profile too.
+void indexed_free(IndexedProfile *indexed);

@@ -1,0 +1,162 @@
+#include "query/calls/experimental.h"
+
+#include <math.h>
+
+#include "base/sort.h"
+
+static bool select_rows(Task *task, const Profile *profile, const ExperimentalQuery *query,
+                        Selected *selected) {
+  const Series *series = &profile->series.items[query->series];
+  *selected = (Selected){.series = query->series, .end = series->count};
+  selected->begin = numbers_lower_bound(series->ts, series->count, query->earliest);
+  if (query->latest < INT64_MAX)
+    selected->end = numbers_lower_bound(series->ts, series->count, query->latest + 1);
+  if (!query->upids) return true;
+
+  IntMap wanted = {0};
+  for (size_t i = 0; i < query->upids->count && task_ok(task); i++)
+    int_map_set(task, &wanted, (uint64_t)query->upids->items[i], 1);
+  selected->takes_origin = NEW(task, bool, profile->origins.count);
+  for (size_t i = 0; i < profile->origins.count && task_ok(task); i++) {
+    uint32_t process = profile->threads.items[profile->origins.items[i].thread].process;
+    selected->takes_origin[i] =
+        process && int_map_get(&wanted, (uint64_t)profile->processes.items[process].upid) != NONE;
+  }
+  int_map_free(&wanted);
+  while (task_ok(task) && selected->begin < selected->end &&
+         !selected->takes_origin[series->origin[selected->begin]])
+    selected->begin++;
+  return task_ok(task);
+}
+
+static void append_lowered(Buffer *out, Text text) {
+  out->size = 0;
+  buffer_append(out, text);
+  for (size_t i = 0; i < out->size; i++)
+    if (out->data[i] >= 'A' && out->data[i] <= 'Z') out->data[i] += 'a' - 'A';
+}
+
+static bool *match_functions(Task *task, const Functions *functions, Text focus) {
+  bool *matches = NEW(task, bool, functions->count);
+  Buffer wanted = {.task = task}, name = {.task = task};
+  append_lowered(&wanted, focus);
+  for (size_t i = 0; i < functions->count && task_tick(task, 4); i++) {
+    append_lowered(&name, functions->items[i].name);
+    matches[i] = text_contains(buffer_text(&name), buffer_text(&wanted));
+  }
+  buffer_free(&wanted);
+  buffer_free(&name);
+  return matches;
+}
+
+static bool keep_focused(Task *task, Text focus, ExperimentalTree *result) {
+  const Trie *nodes = &result->tree->nodes;
+  bool *matches = match_functions(task, &result->tree->functions, focus);
+  bool *kept = NEW_UNSET(task, bool, nodes->count);
+  size_t count = 0;
+  if (task_ok(task)) {
+    for (size_t node = 0; node < nodes->count; node++)
+      kept[node] =
+          matches[nodes->key[node]] || (nodes->parent[node] != NONE && kept[nodes->parent[node]]);
+    for (size_t node = nodes->count; node--;) {
+      if (kept[node] && nodes->parent[node] != NONE) kept[nodes->parent[node]] = true;
+      count += kept[node];
+    }
+  }
+  result->row_of_node = memory_nones(task, nodes->count);
+  result->node_of_row = NEW_UNSET(task, uint32_t, count);
+  result->parent = result->focused_parent = NEW_UNSET(task, uint32_t, count);
+  result->count = 0;
+  for (uint32_t node = 0; node < nodes->count && task_ok(task); node++) {
+    if (!kept[node]) continue;
+    uint32_t parent = nodes->parent[node];
+    result->focused_parent[result->count] = parent == NONE ? NONE : result->row_of_node[parent];
+    result->node_of_row[result->count] = node;
+    result->row_of_node[node] = (uint32_t)result->count++;
+  }
+  memory_free(matches);
+  memory_free(kept);
+  return task_ok(task);
+}
+
+static uint32_t row_of_leaf(const ExperimentalTree *result, const Leaves *leaves, size_t leaf) {
+  uint32_t node = leaves->node_of_leaf.items[leaf];
+  return result->row_of_node ? result->row_of_node[node] : node;
+}
+
+bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative) {
+  const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
+  int64_t *values = result->measures[role][is_cumulative] = NEW(task, int64_t, result->count);
+  if (!values) return false;
+  for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++) {
+    uint32_t row = row_of_leaf(result, leaves, leaf);
+    if (row != NONE) values[row] = result->leaf_sums[role][leaf];
+  }
+  return !is_cumulative || tally_ancestors(task, result->parent, result->count, values);
+}
+
+static bool weigh(Task *task, const Profile *profile, const Leaves *leaves, uint32_t metric,
+                  ExperimentalTree *result) {
+  HeapRole role = metric_heap_role(profile, metric);
+  if (role == NOT_HEAP) role = HEAP_COUNT;
+  int64_t *sums = tally_leaves(task, profile, leaves, &result->selected, metric);
+  result->leaf_sums[role] = sums;
+  // An overflow is an error whichever columns are read, so a sum that may have one cannot wait.
+  double magnitude = 0;
+  for (size_t leaf = 0; sums && leaf < leaves->node_of_leaf.count; leaf++)
+    magnitude += fabs((double)sums[leaf]);
+  return sums && (magnitude < 0x1p62 || experimental_fill(task, result, role, true));
+}
+
+bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
+                        ExperimentalTree *result) {
+  const Profile *profile = indexed->profile;
+  *result = (ExperimentalTree){0};
+  if (!select_rows(task, profile, query, &result->selected)) return false;
+  if (result->selected.begin >= result->selected.end) return true;
+  CallTree *tree = indexed_stored_names(task, indexed);
+  const Leaves *leaves = tree ? call_tree_leaves(task, tree, profile, query->series) : NULL;
+  if (!leaves) return false;
+  result->tree = tree;
+  result->count = tree->nodes.count;
+  result->parent = tree->nodes.parent;
+  if (query->focus.size && !keep_focused(task, query->focus, result)) return false;
+  const Series *series = &profile->series.items[query->series];
+  for (uint32_t i = 0; i < series->metric_count; i++)
+    if (!weigh(task, profile, leaves, series->first_metric + i, result)) return false;
+  return true;
+}
+
+static bool find_last_samples(Task *task, IndexedProfile *indexed, ExperimentalTree *result) {
+  const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
+  uint32_t *by_leaf = tally_last_rows(task, indexed->profile, leaves, &result->selected);
+  if (by_leaf) result->last_sample = memory_nones(task, result->count);
+  for (size_t leaf = 0; by_leaf && result->last_sample && leaf < leaves->node_of_leaf.count;
+       leaf++) {
+    uint32_t row = row_of_leaf(result, leaves, leaf);
+    if (row != NONE) result->last_sample[row] = by_leaf[leaf];
+  }
+  memory_free(by_leaf);
+  return result->last_sample != NULL;
+}
+
+int64_t experimental_latest(Task *task, IndexedProfile *indexed, ExperimentalTree *result,
+                            size_t row) {
+  if (!result->last_sample && !find_last_samples(task, indexed, result)) return NO_NUMBER;
+  uint32_t sample = result->last_sample[row];
+  return sample == NONE ? NO_NUMBER
+                        : indexed->profile->series.items[result->selected.series].ts[sample];
+}
+
+void experimental_free(ExperimentalTree *result) {
+  for (HeapRole role = HEAP_SIZE; role < NOT_HEAP; role++) {
+    memory_free(result->leaf_sums[role]);
+    memory_free(result->measures[role][0]);
+    memory_free(result->measures[role][1]);
+  }
+  memory_free(result->node_of_row);
+  memory_free(result->row_of_node);
+  memory_free(result->focused_parent);
+  memory_free(result->last_sample);
+  selected_free(&result->selected);
+}

@@ -1,0 +1,43 @@
+// The tree that experimental_flamegraph returns: every node, with Perfetto's four measures.
+#pragma once
+
+#include "model/metrics.h"
+#include "query/calls/tally.h"
+
+typedef struct {
+  uint32_t series;
+  int64_t earliest, latest; // both included
+  const Numbers *upids;     // NULL for all processes
+  Text focus;               // empty for none
+} ExperimentalQuery;
+
+typedef struct {
+  size_t count;
+  const CallTree *tree;
+  const uint32_t *parent;                               // by row
+  uint32_t *node_of_row, *row_of_node, *focused_parent; // NULL without focus, when rows are nodes
+  Selected selected;
+  int64_t *leaf_sums[NOT_HEAP]; // NULL for zeros: CPU samples fill HEAP_COUNT alone
+
+  // By row, and made when first asked for, as most queries read few columns.
+  int64_t *measures[NOT_HEAP][2]; // self, then cumulative
+  uint32_t *last_sample;
+} ExperimentalTree;
+
+// Call experimental_free whatever happens.
+bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
+                        ExperimentalTree *result);
+bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative);
+
+static inline int64_t experimental_measure(Task *task, ExperimentalTree *result, HeapRole role,
+                                           bool is_cumulative, size_t row) {
+  if (!result->measures[role][is_cumulative] &&
+      (!result->leaf_sums[role] || !experimental_fill(task, result, role, is_cumulative)))
+    return 0;
+  return result->measures[role][is_cumulative][row];
+}
+
+// The time of the row's latest selected sample, or NO_NUMBER.
+int64_t experimental_latest(Task *task, IndexedProfile *indexed, ExperimentalTree *result,
+                            size_t row);
+void experimental_free(ExperimentalTree *result);

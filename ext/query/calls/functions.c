@@ -1,0 +1,111 @@
+#include "query/calls/functions.h"
+
+#include <inttypes.h>
+
+#include "symbols/demangle.h"
+
+void append_shown_name(Buffer *out, Text name, Text library) {
+  if (name.size) {
+    if (!demangle_append(out, name)) buffer_append(out, name);
+    return;
+  }
+  Text file = text_file_name(library);
+  bool has_brackets = text_starts_with(file, TEXT("[")) && text_ends_with(file, TEXT("]"));
+  if (!has_brackets) buffer_append_char(out, '[');
+  buffer_append(out, file.size ? file : TEXT("unknown"));
+  if (!has_brackets) buffer_append_char(out, ']');
+}
+
+void append_function_label(Buffer *out, const Function *function, Granularity granularity) {
+  buffer_append(out, function->name);
+  if (granularity == BY_ADDRESS && function->address) {
+    buffer_printf(out, " (0x%" PRIx64 ")", function->address);
+  } else if (granularity == BY_LINE && function->line != NO_NUMBER) {
+    buffer_append(out, TEXT(" ("));
+    buffer_append(out, function->source_file);
+    buffer_printf(out, ":%" PRId64 ")", function->line);
+  }
+}
+
+bool function_matches(Task *task, const void *functions, Pattern *pattern, uint32_t index) {
+  const Function *function = (const Function *)functions + index;
+  return pattern_matches(task, pattern, function->name) ||
+         pattern_matches(task, pattern, function->map_name);
+}
+
+bool namer_start(FunctionNamer *namer, Task *task, const Profile *profile, const Shape *shape,
+                 Functions *functions, Pool *names) {
+  *namer = (FunctionNamer){.task = task,
+                           .profile = profile,
+                           .shape = shape,
+                           .functions = functions,
+                           .names = names,
+                           .scratch = {{.task = task}, {.task = task}}};
+  if (shape) namer->shown_names = NEW(task, StringId, 2 * pool_id_limit(&profile->strings));
+  return task_ok(task);
+}
+
+void namer_free(FunctionNamer *namer) {
+  pool_free(&namer->identities);
+  memory_free(namer->shown_names);
+  buffer_free(&namer->scratch[0]);
+  buffer_free(&namer->scratch[1]);
+}
+
+static StringId shown_name(FunctionNamer *namer, StringId stored, StringId library) {
+  Text name = profile_text(namer->profile, stored);
+  // Odd slots are for nameless frames, by their library.
+  StringId *shown = &namer->shown_names[name.size ? 2 * (size_t)stored : 2 * (size_t)library + 1];
+  if (*shown) return *shown;
+  Buffer *current = &namer->scratch[0];
+  current->size = 0;
+  append_shown_name(current, name, profile_text(namer->profile, library));
+  for (size_t i = 0; i < namer->shape->renames.count; i++) {
+    Rename rename = namer->shape->renames.items[i];
+    Buffer *next = &namer->scratch[(i + 1) % 2];
+    next->size = 0;
+    if (!pattern_replace(rename.pattern, buffer_text(current), rename.replacement, next))
+      return task_locate(namer->task, "option 'rename'");
+    current = next;
+  }
+  *shown = pool_intern(namer->task, namer->names, buffer_text(current));
+  return *shown;
+}
+
+static StringId unless_empty(const Profile *profile, StringId id) {
+  return profile_text(profile, id).size ? id : NO_STRING;
+}
+
+uint32_t namer_function(FunctionNamer *namer, const Frame *frame, uint32_t index) {
+  const Profile *profile = namer->profile;
+  Granularity granularity = namer->shape ? namer->shape->granularity : BY_FUNCTION;
+  Symbol symbol = frame_function(profile, frame, index);
+  StringId library = profile->mappings.items[frame->mapping].name;
+  if (namer->shape) {
+    if (granularity == BY_LIBRARY) symbol = (Symbol){.line = NO_NUMBER};
+    library = unless_empty(profile, library);
+    symbol.source_file = unless_empty(profile, symbol.source_file);
+    symbol.name = shown_name(namer, symbol.name, library);
+  }
+  Function function = {.name =
+                           pool_text(namer->shape ? namer->names : &profile->strings, symbol.name),
+                       .map_name = profile_text(profile, library),
+                       .source_file = profile_text(profile, symbol.source_file),
+                       .line = symbol.line,
+                       .address = granularity == BY_ADDRESS ? frame->address : 0};
+  bool by_line = granularity == BY_LINE;
+  uint64_t identity[] = {int_map_pair(symbol.name, library), by_line ? symbol.source_file : 0,
+                         by_line ? (uint64_t)symbol.line : function.address};
+  StringId id = pool_intern(namer->task, &namer->identities, BYTES_OF(identity));
+  if (!task_tick(namer->task, 1)) return NONE;
+  if (id > namer->functions->count)
+    return VECTOR_PUSH(namer->task, namer->functions, function) ? id - 1 : NONE;
+
+  Function *known = &namer->functions->items[id - 1];
+  bool is_first_file = !known->source_file.data && function.source_file.data;
+  bool is_lower_line = known->source_file.data == function.source_file.data &&
+                       function.line != NO_NUMBER &&
+                       (known->line == NO_NUMBER || function.line < known->line);
+  if (is_first_file || is_lower_line) *known = function;
+  return id - 1;
+}

@@ -1,0 +1,41 @@
+// The functions that frames stand for, under the names that users see.
+#pragma once
+
+#include "query/calls/query.h"
+
+// A text that is not known has NULL data. Line and address tell functions apart only at those
+// granularities. Otherwise the line is the lowest seen, and the address 0.
+typedef struct {
+  Text name, map_name, source_file;
+  int64_t line;
+  uint64_t address;
+} Function;
+
+typedef VECTOR(Function) Functions;
+
+// Numbers the functions of a profile's frames as they are first asked for.
+typedef struct {
+  Task *task;
+  const Profile *profile;
+  const Shape *shape; // NULL keeps the names as they are stored
+  Functions *functions;
+  Pool *names; // for those that the profile does not hold
+  Pool identities;
+  StringId *shown_names; // by the stored name
+  Buffer scratch[2];
+} FunctionNamer;
+
+// Call namer_free whatever happens.
+bool namer_start(FunctionNamer *namer, Task *task, const Profile *profile, const Shape *shape,
+                 Functions *functions, Pool *names);
+// The number of one of a frame's functions, counted from the outermost. NONE on failure.
+uint32_t namer_function(FunctionNamer *namer, const Frame *frame, uint32_t index);
+void namer_free(FunctionNamer *namer);
+
+// The name demangled, or if there is none the library's file name in brackets.
+void append_shown_name(Buffer *out, Text name, Text library);
+// The name, and the line or address where the granularity makes that part of a function's identity.
+void append_function_label(Buffer *out, const Function *function, Granularity granularity);
+
+// For Forest.frame_matches, over an array of Function.
+bool function_matches(Task *task, const void *functions, Pattern *pattern, uint32_t function);

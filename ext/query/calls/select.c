@@ -1,0 +1,196 @@
+#include "query/calls/select.h"
+
+#include "base/sort.h"
+#include "model/metrics.h"
+
+uint32_t select_metric(Task *task, const Profile *profile, const char *name) {
+  uint32_t metric = name ? metric_find(profile, text_of(name)) : profile->default_metric;
+  if (metric != NONE) return metric;
+  task_fail(task, "unknown metric '%.100s'", name);
+  for (size_t i = 0; i < profile->metrics.count; i++)
+    task_explain(task, "%s%s", i ? ", " : "; the metrics are ",
+                 pool_string(&profile->strings, profile->metrics.items[i].name));
+  return NONE;
+}
+
+static bool selects_origins(const Selection *selection) {
+  return selection->pids.items || selection->tids.items || selection->cpus.items ||
+         selection->process || selection->thread || selection->labels.count;
+}
+
+bool selection_takes_all(const Selection *selection) {
+  return !selection->metric && window_is_whole(selection->window) && !selects_origins(selection);
+}
+
+// What the origins of a profile can be told apart by. One without samples passes for having all.
+typedef struct {
+  bool is_empty, pid, tid, cpu, process_name, thread_name;
+} Known;
+
+static Known what_is_known(const Profile *profile) {
+  if (!profile_has_samples(profile)) return (Known){true, true, true, true, true, true};
+  Known known = {0};
+  for (size_t i = 0; i < profile->origins.count; i++) {
+    const Thread *thread = &profile->threads.items[profile->origins.items[i].thread];
+    const Process *process = &profile->processes.items[thread->process];
+    known.pid |= process->pid != NO_NUMBER;
+    known.tid |= thread->tid != NO_NUMBER;
+    known.cpu |= profile->origins.items[i].cpu != NO_NUMBER;
+    known.process_name |= process->name != NO_STRING;
+    known.thread_name |= thread->name != NO_STRING;
+  }
+  return known;
+}
+
+static bool require(Task *task, bool is_met, const char *option, const char *needed) {
+  return is_met ||
+         task_fail(task, "option '%s' needs %s, and this profile has none", option, needed);
+}
+
+static bool require_label(Task *task, const Profile *profile, const char *name) {
+  size_t sets = pool_id_limit(&profile->label_sets);
+  for (StringId set = 1; set < sets && task_tick(task, 1); set++)
+    if (profile_label_value(profile, set, text_of(name))) return true;
+  bool *is_listed = NEW(task, bool, pool_id_limit(&profile->strings));
+  if (!is_listed) return false;
+  task_fail(task, "no sample has the label '%.100s'", name);
+  const char *separator = "; the labels are ";
+  for (StringId set = 1; set < sets; set++) {
+    for (size_t i = 0; i < profile_label_count(profile, set); i++) {
+      StringId other = profile_label(profile, set, i).name;
+      if (is_listed[other]) continue;
+      is_listed[other] = true;
+      task_explain(task, "%s%s", separator, pool_string(&profile->strings, other));
+      separator = ", ";
+    }
+  }
+  memory_free(is_listed);
+  return false;
+}
+
+bool select_check_grouping(Task *task, const Profile *profile, Grouping grouping) {
+  Known known = what_is_known(profile);
+  switch (grouping.kind) {
+  case GROUP_PROCESS:
+    return require(task, known.pid || known.process_name, "group_by", "processes");
+  case GROUP_THREAD: return require(task, known.tid || known.thread_name, "group_by", "threads");
+  case GROUP_CPU: return require(task, known.cpu, "group_by", "CPU numbers");
+  default: return known.is_empty || require_label(task, profile, grouping.label);
+  }
+}
+
+static bool check_origins(Task *task, const Profile *profile, const Selection *selection) {
+  Known known = what_is_known(profile);
+  require(task, !selection->pids.items || known.pid, "pid", "process ids");
+  require(task, !selection->tids.items || known.tid, "tid", "thread ids");
+  require(task, !selection->cpus.items || known.cpu, "cpu", "CPU numbers");
+  require(task, !selection->process || known.process_name, "process", "process names");
+  require(task, !selection->thread || known.thread_name, "thread", "thread names");
+  for (size_t i = 0; i < selection->labels.count && !known.is_empty && task_ok(task); i++)
+    require_label(task, profile, selection->labels.items[i].name);
+  return task_ok(task);
+}
+
+// The options' lists ascend.
+static bool list_takes(Task *task, const Numbers *list, int64_t number) {
+  task_tick(task, 1);
+  return !list->items || numbers_contain(list->items, list->count, number);
+}
+
+static bool takes_thread(Task *task, const Profile *profile, const Selection *selection,
+                         const Thread *thread) {
+  const Process *process = &profile->processes.items[thread->process];
+  return list_takes(task, &selection->pids, process->pid) &&
+         list_takes(task, &selection->tids, thread->tid) &&
+         (!selection->process ||
+          pattern_matches(task, selection->process, profile_text(profile, process->name))) &&
+         (!selection->thread ||
+          pattern_matches(task, selection->thread, profile_text(profile, thread->name)));
+}
+
+static bool takes_labels(Task *task, const Profile *profile, const Selection *selection,
+                         StringId labels) {
+  for (size_t i = 0; i < selection->labels.count; i++) {
+    LabelFilter filter = selection->labels.items[i];
+    StringId value = profile_label_value(profile, labels, text_of(filter.name));
+    if (!pattern_matches(task, filter.pattern, profile_text(profile, value))) return false;
+  }
+  return true;
+}
+
+static bool select_origins(Task *task, const Profile *profile, const Selection *selection,
+                           Selected *selected) {
+  selected->takes_origin = NEW(task, bool, profile->origins.count);
+  for (size_t i = 0; i < profile->origins.count && task_ok(task); i++) {
+    const Origin *origin = &profile->origins.items[i];
+    selected->takes_origin[i] =
+        list_takes(task, &selection->cpus, origin->cpu) &&
+        takes_thread(task, profile, selection, &profile->threads.items[origin->thread]) &&
+        takes_labels(task, profile, selection, origin->labels);
+  }
+  return task_ok(task);
+}
+
+// The first row that lies beyond the bound.
+static size_t row_beyond(const Series *series, int64_t bound) {
+  if (series->is_heap && bound == INT64_MAX) return series->count;
+  return numbers_lower_bound(series->ts, series->count, bound + series->is_heap);
+}
+
+bool select_samples(Task *task, const Profile *profile, uint32_t index, const Selection *selection,
+                    Selected *selected) {
+  const Series *series = &profile->series.items[index];
+  *selected = (Selected){.series = index, .end = series->count};
+  Window window = selection->window;
+  if (!window_is_whole(window) && series->count) {
+    if (!require(task, series->is_timed, window.start != NO_NUMBER ? "ts_start" : "ts_end",
+                 "timestamps"))
+      return false;
+    if (window.start != NO_NUMBER) selected->begin = row_beyond(series, window.start);
+    if (window.end != NO_NUMBER) selected->end = row_beyond(series, window.end);
+    if (selected->end < selected->begin) selected->end = selected->begin;
+  }
+  return !selects_origins(selection) || (check_origins(task, profile, selection) &&
+                                         select_origins(task, profile, selection, selected));
+}
+
+// Whether an origin has a value for a selecting option. Labels come after the fixed ones.
+enum { BY_TID, BY_THREAD_NAME, BY_CPU, BY_FIRST_LABEL };
+
+static bool has_value(const Profile *profile, const Origin *origin, const Selection *selection,
+                      size_t option) {
+  const Thread *thread = &profile->threads.items[origin->thread];
+  switch (option) {
+  case BY_TID: return !selection->tids.items || thread->tid != NO_NUMBER;
+  case BY_THREAD_NAME: return !selection->thread || thread->name != NO_STRING;
+  case BY_CPU: return !selection->cpus.items || origin->cpu != NO_NUMBER;
+  default:
+    return profile_label_value(profile, origin->labels,
+                               text_of(selection->labels.items[option - BY_FIRST_LABEL].name));
+  }
+}
+
+bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
+                           const Selection *selection, Selected *selected) {
+  static const char *const NAMES[] = {"tid", "thread", "cpu", "labels"};
+  uint32_t index = profile->metrics.items[metric].series;
+  const Series *series = &profile->series.items[index];
+  if (!select_samples(task, profile, index, selection, selected)) return false;
+  for (size_t option = 0; series->count && option < BY_FIRST_LABEL + selection->labels.count;
+       option++) {
+    size_t row = 0;
+    while (row < series->count && task_tick(task, 1) &&
+           !has_value(profile, &profile->origins.items[series->origin[row]], selection, option))
+      row++;
+    if (row == series->count)
+      return task_fail(task, "option '%s' selects by what the samples of the metric '%.100s' lack",
+                       NAMES[option < BY_FIRST_LABEL ? option : BY_FIRST_LABEL],
+                       pool_string(&profile->strings, profile->metrics.items[metric].name));
+  }
+  return task_ok(task);
+}
+
+void selected_free(Selected *selected) {
+  memory_free(selected->takes_origin);
+  *selected = (Selected){0};
+}

@@ -1,0 +1,33 @@
+// Which samples a selection takes.
+#pragma once
+
+#include "query/calls/query.h"
+
+// A range of one series' rows, less those whose origin is not taken.
+typedef struct {
+  uint32_t series;
+  size_t begin, end;
+  bool *takes_origin; // NULL takes all
+} Selected;
+
+static inline bool selected_takes(const Selected *selected, uint32_t origin) {
+  return !selected->takes_origin || selected->takes_origin[origin];
+}
+
+// The metric of this name, or the default for NULL. NONE after an error that lists the metrics.
+uint32_t select_metric(Task *task, const Profile *profile, const char *name);
+
+// Applies all but the selection's metric. A selection that the profile has no data for is an
+// error. Call selected_free whatever happens.
+bool select_samples(Task *task, const Profile *profile, uint32_t series, const Selection *selection,
+                    Selected *selected);
+// The same for one metric, whose own samples must have the data.
+bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
+                           const Selection *selection, Selected *selected);
+void selected_free(Selected *selected);
+
+// Whether the selection takes every metric and sample of any profile.
+bool selection_takes_all(const Selection *selection);
+
+// Fails unless some origin has a value to group by, or there are no samples.
+bool select_check_grouping(Task *task, const Profile *profile, Grouping grouping);

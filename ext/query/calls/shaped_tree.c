@@ -1,0 +1,111 @@
+#include "query/calls/shaped_tree.h"
+
+bool shaped_tree_start(Task *task, IndexedProfile *indexed, const Shape *shape,
+                       ShapedTree *shaped) {
+  const Profile *profile = indexed->profile;
+  *shaped = (ShapedTree){.profile = profile, .shape = shape};
+  for (size_t i = 0; i < shape->group_by.count; i++)
+    if (!select_check_grouping(task, profile, shape->group_by.items[i])) return false;
+  if (shape->renames.count || shape->granularity != BY_FUNCTION || shape->recursion)
+    shaped->tree = shaped->own_tree = call_tree_new(task, profile, shape);
+  else
+    shaped->tree = indexed_shown_names(task, indexed);
+  if (!shaped->tree) return false;
+  shaped->nodes = &shaped->tree->nodes;
+  shaped->functions = &shaped->tree->functions;
+  if (!shape->group_by.count) return true;
+
+  for (size_t i = 0; i < shaped->functions->count; i++)
+    if (!VECTOR_PUSH(task, &shaped->grouped_functions, shaped->functions->items[i])) return false;
+  shaped->nodes = &shaped->grouped_nodes;
+  shaped->functions = &shaped->grouped_functions;
+  shaped->group_of_origin = memory_nones(task, profile->origins.count);
+  return task_ok(task);
+}
+
+static void append_group_name(Buffer *out, const Profile *profile, const Origin *origin,
+                              Grouping grouping) {
+  const Thread *thread = &profile->threads.items[origin->thread];
+  const Process *process = &profile->processes.items[thread->process];
+  StringId name = NO_STRING;
+  int64_t number = NO_NUMBER;
+  switch (grouping.kind) {
+  case GROUP_PROCESS: name = process->name, number = process->pid; break;
+  case GROUP_THREAD: name = thread->name, number = thread->tid; break;
+  case GROUP_CPU: number = origin->cpu; break;
+  default: name = profile_label_value(profile, origin->labels, text_of(grouping.label));
+  }
+  if (profile_text(profile, name).size)
+    buffer_append(out, profile_text(profile, name));
+  else if (number != NO_NUMBER)
+    buffer_append_integer(out, number);
+  else
+    buffer_append(out, TEXT("[unknown]"));
+}
+
+static uint32_t group_node(Task *task, ShapedTree *shaped, const Origin *origin) {
+  Buffer name = {.task = task};
+  uint32_t node = NONE;
+  for (size_t i = 0; i < shaped->shape->group_by.count && task_ok(task); i++) {
+    name.size = 0;
+    append_group_name(&name, shaped->profile, origin, shaped->shape->group_by.items[i]);
+    StringId id = pool_intern(task, &shaped->group_names, buffer_text(&name));
+    if (!task_ok(task)) break;
+    size_t function = shaped->tree->functions.count + id - 1;
+    if (function < shaped->grouped_functions.count ||
+        VECTOR_PUSH(task, &shaped->grouped_functions,
+                    (Function){.name = pool_text(&shaped->group_names, id), .line = NO_NUMBER}))
+      node = trie_child(task, &shaped->grouped_nodes, node, (uint32_t)function);
+  }
+  buffer_free(&name);
+  return task_ok(task) ? node : NONE;
+}
+
+// Copies the part of the node's path that the group does not have yet.
+static uint32_t graft(Task *task, ShapedTree *shaped, uint32_t group, uint32_t node) {
+  const Trie *nodes = &shaped->tree->nodes;
+  uint32_t copy = NONE;
+  shaped->ungrafted.count = 0;
+  for (; node != NONE; node = nodes->parent[node]) {
+    copy = int_map_get(&shaped->grafts, int_map_pair(group, node));
+    if (copy != NONE) break;
+    if (!VECTOR_PUSH(task, &shaped->ungrafted, node)) return NONE;
+  }
+  if (copy == NONE) copy = group;
+  while (shaped->ungrafted.count) {
+    node = shaped->ungrafted.items[--shaped->ungrafted.count];
+    copy = trie_append(task, &shaped->grouped_nodes, copy, nodes->key[node]);
+    if (!task_tick(task, 1) || !int_map_set(task, &shaped->grafts, int_map_pair(group, node), copy))
+      return NONE;
+  }
+  return copy;
+}
+
+uint32_t shaped_tree_node(Task *task, ShapedTree *shaped, uint32_t origin, uint32_t callsite) {
+  uint32_t node = shaped->tree->node_of_callsite[callsite];
+  if (!shaped->group_of_origin) return node;
+  uint32_t *group = &shaped->group_of_origin[origin];
+  if (*group == NONE) *group = group_node(task, shaped, &shaped->profile->origins.items[origin]);
+  return *group == NONE ? NONE : graft(task, shaped, *group, node);
+}
+
+Forest shaped_tree_forest(const ShapedTree *shaped) {
+  return (Forest){.count = shaped->nodes->count,
+                  .parent = shaped->nodes->parent,
+                  .frame = shaped->nodes->key,
+                  .is_merged = true,
+                  .frame_count = shaped->functions->count,
+                  .frame_matches = function_matches,
+                  .frames = shaped->functions->items};
+}
+
+void shaped_tree_free(ShapedTree *shaped) {
+  call_tree_free(shaped->own_tree);
+  trie_free(&shaped->grouped_nodes);
+  pool_free(&shaped->group_names);
+  int_map_free(&shaped->grafts);
+  memory_free(shaped->grouped_functions.items);
+  memory_free(shaped->group_of_origin);
+  memory_free(shaped->ungrafted.items);
+  *shaped = (ShapedTree){0};
+}

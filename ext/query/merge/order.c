@@ -1,0 +1,140 @@
+#include "query/merge/order.h"
+
+#include "base/sort.h"
+
+static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
+
+static int compare_strings(const Profile *profile, StringId a, StringId b) {
+  if (a == b || !a || !b) return compare_numbers(a, b);
+  return text_compare(profile_text(profile, a), profile_text(profile, b));
+}
+
+static int compare_frames(const void *context, uint32_t a, uint32_t b) {
+  const Profile *profile = context;
+  const Frame *left = &profile->frames.items[a], *right = &profile->frames.items[b];
+  const Mapping *ours = &profile->mappings.items[left->mapping];
+  const Mapping *theirs = &profile->mappings.items[right->mapping];
+  int order = compare_strings(profile, left->name, right->name);
+  if (!order) order = compare_strings(profile, ours->name, theirs->name);
+  if (!order) order = compare_strings(profile, ours->build_id, theirs->build_id);
+  if (!order) order = compare_numbers((int64_t)left->address, (int64_t)right->address);
+  if (!order) order = compare_numbers(left->symbol_count, right->symbol_count);
+  for (uint32_t i = 0; !order && i < left->symbol_count; i++) {
+    Symbol one = frame_function(profile, left, i), other = frame_function(profile, right, i);
+    order = compare_strings(profile, one.name, other.name);
+    if (!order) order = compare_strings(profile, one.source_file, other.source_file);
+    if (!order) order = compare_numbers(one.line, other.line);
+  }
+  if (!order) order = compare_numbers((int64_t)ours->start, (int64_t)theirs->start);
+  if (!order) order = compare_numbers((int64_t)ours->end, (int64_t)theirs->end);
+  return order ? order : compare_numbers((int64_t)ours->file_offset, (int64_t)theirs->file_offset);
+}
+
+static int compare_labels(const Profile *profile, StringId a, StringId b) {
+  size_t count = profile_label_count(profile, a);
+  int order = compare_numbers((int64_t)count, (int64_t)profile_label_count(profile, b));
+  for (size_t i = 0; !order && i < count; i++) {
+    Label left = profile_label(profile, a, i), right = profile_label(profile, b, i);
+    order = compare_strings(profile, left.name, right.name);
+    if (!order) order = compare_strings(profile, left.value, right.value);
+  }
+  return order;
+}
+
+static int compare_origins(const void *context, uint32_t a, uint32_t b) {
+  const Profile *profile = context;
+  const Origin *origins = profile->origins.items;
+  const Thread *left = &profile->threads.items[origins[a].thread];
+  const Thread *right = &profile->threads.items[origins[b].thread];
+  const Process *ours = &profile->processes.items[left->process];
+  const Process *theirs = &profile->processes.items[right->process];
+  int order = compare_numbers(ours->pid, theirs->pid);
+  if (!order) order = compare_strings(profile, ours->name, theirs->name);
+  if (!order) order = compare_numbers(left->tid, right->tid);
+  if (!order) order = compare_strings(profile, left->name, right->name);
+  return order ? order : compare_labels(profile, origins[a].labels, origins[b].labels);
+}
+
+static int compare_metadata(const void *context, uint32_t a, uint32_t b) {
+  const Profile *profile = context;
+  return compare_strings(profile, profile->metadata.items[a].name, profile->metadata.items[b].name);
+}
+
+// The caller frees the results of these two, and checks the task.
+static uint32_t *order_of(Task *task, const Profile *profile, size_t count,
+                          IndexComparison compare) {
+  uint32_t *order = NEW_UNSET(task, uint32_t, count);
+  for (uint32_t i = 0; order && i < count; i++) order[i] = i;
+  if (order) sort_indices(task, order, count, compare, profile);
+  return order;
+}
+
+// Each item's position in an order, which this frees.
+static uint32_t *ranks_from(Task *task, uint32_t *order, size_t count) {
+  uint32_t *ranks = NEW_UNSET(task, uint32_t, count);
+  for (uint32_t i = 0; order && i < count && task_tick(task, 1); i++) ranks[order[i]] = i;
+  memory_free(order);
+  return ranks;
+}
+
+// By depth, so that parents stay first, and then by frame.
+static uint32_t *rank_callsites(Task *task, const Profile *profile) {
+  const Trie *callsites = &profile->callsites;
+  size_t frame_count = profile->frames.count;
+  uint32_t *frame_ranks =
+      ranks_from(task, order_of(task, profile, frame_count, compare_frames), frame_count);
+  int64_t *keys = NEW_UNSET(task, int64_t, callsites->count);
+  for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
+    uint32_t parent = callsites->parent[i];
+    uint32_t depth = parent == NONE ? 0 : (uint32_t)(keys[parent] >> 32) + 1;
+    keys[i] = (int64_t)int_map_pair(depth, frame_ranks[callsites->key[i]]);
+  }
+  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, callsites->count) : NULL;
+  memory_free(keys);
+  memory_free(frame_ranks);
+  return ranks_from(task, order, callsites->count);
+}
+
+static void renumber_callsites(Task *task, Merge *merge) {
+  Trie *callsites = &merge->builder.profile->callsites;
+  trie_seal(callsites);
+  uint32_t *ranks = rank_callsites(task, merge->builder.profile);
+  Trie sorted = {.count = callsites->count,
+                 .capacity = callsites->count,
+                 .parent = NEW_UNSET(task, uint32_t, callsites->count),
+                 .key = NEW_UNSET(task, uint32_t, callsites->count)};
+  for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
+    sorted.parent[ranks[i]] = callsites->parent[i] == NONE ? NONE : ranks[callsites->parent[i]];
+    sorted.key[ranks[i]] = callsites->key[i];
+  }
+  for (size_t row = 0; row < merge->rows.count && task_tick(task, 1); row++)
+    merge->rows.items[row].callsite = ranks[merge->rows.items[row].callsite];
+  trie_free(callsites);
+  *callsites = sorted;
+  memory_free(ranks);
+}
+
+static void sort_metadata(Task *task, Profile *profile) {
+  size_t count = profile->metadata.count;
+  uint32_t *order = order_of(task, profile, count, compare_metadata);
+  if (task_ok(task) && column_reorder(task, &profile->metadata.items, sizeof(Label), order, count))
+    profile->metadata.capacity = count;
+  memory_free(order);
+}
+
+uint32_t *merge_put_in_order(Merge *merge) {
+  Task *task = merge->builder.task;
+  Profile *profile = merge->builder.profile;
+  renumber_callsites(task, merge);
+  sort_metadata(task, profile);
+  size_t origin_count = profile->origins.count;
+  uint32_t *ranks =
+      ranks_from(task, order_of(task, profile, origin_count, compare_origins), origin_count);
+  int64_t *keys = NEW_UNSET(task, int64_t, merge->rows.count);
+  for (size_t row = 0; row < merge->rows.count && task_tick(task, 1); row++)
+    keys[row] = ranks[merge->rows.items[row].origin];
+  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, merge->rows.count) : NULL;
+  memory_free(keys);
+  memory_free(ranks);
+  return order;
+}

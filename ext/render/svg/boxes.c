@@ -1,0 +1,333 @@
+#include "render/svg/boxes.h"
+
+#include <stdlib.h>
+
+#include "render/escape.h"
+
+enum { MOST_DATA_PERCENT = 40 }; // of the room
+// Towers thinner than a few pixels may go only this many rows beyond the rest.
+enum { LEAST_ROW_LIMIT = 40, SPARE_ROWS = 8, TOWER_PIXELS = 4 };
+#define WIDTH_STEPS 1e9
+
+static const Function EVERYTHING = {.name = {"all", 3}, .line = NO_NUMBER};
+
+static NodeValues values_of(const Boxes *boxes, const Box *box, size_t side) {
+  return box->node == NONE ? (NodeValues){0, boxes->picture->total[side]}
+                           : picture_values(boxes->picture, box->node, side);
+}
+
+static Trend trend_of(const Boxes *boxes, const Box *box) {
+  const Picture *picture = boxes->picture;
+  DiffStatus status =
+      box->node == NONE ? DIFF_BOTH : diff_view_values(&picture->view, box->node).status;
+  if (status != DIFF_BOTH) return status == DIFF_NEW ? TREND_NEW : TREND_GONE;
+  Change change = {values_of(boxes, box, SIDE_BASE).total,
+                   values_of(boxes, box, SIDE_TARGET).total};
+  return trend_of_change(change_base(picture->scene->diff, change),
+                         change_delta(picture->scene->diff, change));
+}
+
+static void choose_look(const Boxes *boxes, Box *box) {
+  box->color = box->node == NONE ? NEUTRAL_COLOR : boxes->functions.items[box->function].color;
+  box->mark = boxes_hide_root(boxes) && box->row == 0 ? MARK_PIVOT : MARK_NONE;
+  if (boxes->picture->scene->diff) {
+    Trend trend = trend_of(boxes, box);
+    box->color = trend_color(boxes->palette, trend);
+    if (trend == TREND_GONE) box->mark = MARK_GONE;
+    if (trend == TREND_NEW) box->mark = MARK_NEW;
+  } else if (box->node != NONE && values_of(boxes, box, 0).total < 0) {
+    box->color = NEGATIVE_COLOR;
+    box->mark = MARK_NEGATIVE;
+  }
+}
+
+// ---- Words. Each replaces what the scratch buffer holds, and is not yet escaped.
+
+static Text label_of(Boxes *boxes, const Function *function) {
+  boxes->scratch.size = 0;
+  append_function_label(&boxes->scratch, function, boxes->picture->scene->query->shape.granularity);
+  return buffer_text(&boxes->scratch);
+}
+
+static Text source_of(Boxes *boxes, const Function *function) {
+  boxes->scratch.size = 0;
+  buffer_append(&boxes->scratch, function->source_file);
+  if (function->line != NO_NUMBER) {
+    buffer_append_string(&boxes->scratch, function->source_file.size ? ":" : "line ");
+    buffer_append_integer(&boxes->scratch, function->line);
+  }
+  return buffer_text(&boxes->scratch);
+}
+
+static void append_change(Buffer *out, const Picture *picture, Change change, Trend trend) {
+  double delta = change_delta(picture->scene->diff, change);
+  if (delta == 0) {
+    buffer_append(out, TEXT("no change"));
+    return;
+  }
+  if (delta > 0) buffer_append_char(out, '+');
+  append_quantity(out, &picture->measure, delta);
+  if (trend == TREND_GONE || trend == TREND_NEW) {
+    buffer_printf(out, ", %s", TREND_NAMES[trend]);
+  } else if (change.base) {
+    double percentage = 100 * delta / fabs(change_base(picture->scene->diff, change));
+    buffer_append_string(out, percentage >= 0.05 ? ", +" : ", ");
+    append_percentage(out, percentage, 1);
+  }
+}
+
+// "12 ms (3.50%)", or "12 ms → 15 ms (+3 ms, +25.0%)".
+static Text amounts_of(Boxes *boxes, const Box *box, bool is_self) {
+  const Picture *picture = boxes->picture;
+  Buffer *out = &boxes->scratch;
+  out->size = 0;
+  int64_t values[SIDE_COUNT] = {0};
+  for (size_t side = 0; side < picture->side_count; side++) {
+    NodeValues both = values_of(boxes, box, side);
+    values[side] = is_self ? both.self : both.total;
+    if (side) buffer_append(out, TEXT(" → "));
+    picture_append_amount(out, picture, side, values[side]);
+  }
+  if (!values[SIDE_BASE] && !values[SIDE_TARGET]) return TEXT("0");
+  buffer_append(out, TEXT(" ("));
+  if (picture->scene->diff)
+    append_change(out, picture, (Change){values[SIDE_BASE], values[SIDE_TARGET]},
+                  trend_of(boxes, box));
+  else
+    append_percentage(out, picture_percentage(picture, 0, values[0]), 2);
+  buffer_append_char(out, ')');
+  return buffer_text(out);
+}
+
+// ---- Data, in the order in which viewer.js reads it.
+
+static void record_number(Buffer *items, int64_t number) {
+  if (items->size) buffer_append_char(items, ',');
+  buffer_append_integer(items, number);
+}
+
+// Its position in the list of texts, where 0 is the empty one.
+static StringId add_text(Boxes *boxes, Text text) {
+  size_t known = boxes->texts.entries.count;
+  StringId id = text.size ? pool_intern(boxes->picture->task, &boxes->texts, text) : NO_STRING;
+  if (id > known) {
+    buffer_append(&boxes->texts_json, TEXT(",\""));
+    append_escaped(&boxes->texts_json, text, FOR_JSON);
+    buffer_append_char(&boxes->texts_json, '"');
+  }
+  return id;
+}
+
+static uint32_t add_function(Boxes *boxes, Function function) {
+  Task *task = boxes->picture->task;
+  StringId name = add_text(boxes, function.name);
+  Text label = label_of(boxes, &function);
+  BoxFunction added = {.label = label.size == function.name.size ? name : add_text(boxes, label)};
+  added.library = add_text(boxes, function.map_name);
+  StringId texts[] = {name, added.label, added.library,
+                      add_text(boxes, source_of(boxes, &function))};
+  for (size_t i = 0; i < COUNT_OF(texts); i++) record_number(&boxes->functions_json, texts[i]);
+
+  uint32_t code = int_map_get(&boxes->library_codes, added.library);
+  if (code == NONE) {
+    code = code_of_library(function.map_name);
+    int_map_set(task, &boxes->library_codes, added.library, code);
+  }
+  added.code = code_of_function(function.name, (Code)code);
+  if (!boxes->picture->scene->diff)
+    added.color = function_color((Palette)boxes->palette, &function, added.code);
+  return VECTOR_PUSH(task, &boxes->functions, added) ? (uint32_t)boxes->functions.count - 1 : NONE;
+}
+
+static uint32_t function_of(Boxes *boxes, uint32_t node) {
+  if (node == NONE) return add_function(boxes, EVERYTHING);
+  uint32_t frame = boxes->picture->view.frame[node];
+  if (boxes->function_of_frame[frame] == NONE)
+    boxes->function_of_frame[frame] = add_function(boxes, picture_function(boxes->picture, frame));
+  return boxes->function_of_frame[frame];
+}
+
+static StringId add_amounts(Boxes *boxes, const Box *box, bool is_self) {
+  if (boxes->picture->scene->diff) return add_text(boxes, amounts_of(boxes, box, is_self));
+  NodeValues values = values_of(boxes, box, 0);
+  uint64_t value = (uint64_t)(is_self ? values.self : values.total);
+  StringId id = int_map_get(&boxes->amount_texts, value);
+  if (id != NONE) return id;
+  id = add_text(boxes, amounts_of(boxes, box, is_self));
+  int_map_set(boxes->picture->task, &boxes->amount_texts, value, id);
+  return id;
+}
+
+static size_t data_size(const Boxes *boxes) {
+  return boxes->texts_json.size + boxes->functions_json.size + boxes->boxes_json.size;
+}
+
+// Completes a box that has its place. False once the data is full.
+static bool add_box(Boxes *boxes, Box box) {
+  Task *task = boxes->picture->task;
+  box.function = function_of(boxes, box.node);
+  if (box.function == NONE) return false;
+  box.total = add_amounts(boxes, &box, false);
+  box.self = add_amounts(boxes, &box, true);
+  choose_look(boxes, &box);
+  int64_t numbers[] = {box.parent == NONE ? -1 : (int64_t)box.parent,
+                       box.row,
+                       llround(box.width * WIDTH_STEPS),
+                       llround(box.children_width * WIDTH_STEPS),
+                       box.function,
+                       box.total,
+                       box.self,
+                       (int64_t)box.mark << 24 | box.color};
+  for (size_t i = 0; i < COUNT_OF(numbers); i++) record_number(&boxes->boxes_json, numbers[i]);
+  return VECTOR_PUSH(task, &boxes->boxes, box) && task_tick(task, 16) &&
+         data_size(boxes) < boxes->room / 100 * MOST_DATA_PERCENT;
+}
+
+void boxes_append_data(const Boxes *boxes, Buffer *out) {
+  buffer_printf(out, "\"rowLimit\":%d,", boxes->row_limit);
+  buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"step\":%d,\"texts\":[\"\"",
+                boxes->drawn_count, boxes_hide_root(boxes), boxes->is_icicle ? 1 : -1);
+  buffer_append(out, buffer_text(&boxes->texts_json));
+  buffer_append(out, TEXT("],\"functions\":["));
+  buffer_append(out, buffer_text(&boxes->functions_json));
+  buffer_append(out, TEXT("],\"boxes\":["));
+  buffer_append(out, buffer_text(&boxes->boxes_json));
+  buffer_append_char(out, ']');
+}
+
+// ---- Choosing.
+
+// A pivot view has each of its roots twice. Here both halves grow from the downward one.
+static Box place(const Boxes *boxes, uint32_t node, const uint32_t *box_of_node,
+                 const uint32_t *root_of_frame) {
+  const View *view = &boxes->picture->view;
+  double whole = boxes->picture->width;
+  int32_t depth = view->depth[node];
+  int32_t level =
+      !boxes_hide_root(boxes) ? (depth < 0 ? -depth : depth) : depth + (depth < 0 ? 1 : -1);
+  Box box = {.node = node,
+             .row = boxes->is_icicle ? level : -level,
+             .x = amount_as_real(view->x_start, node) / whole,
+             .width = amount_as_real(view->width, node) / whole,
+             .children_width = picture_children_width(boxes->picture, node) / whole};
+  uint32_t parent = view->parent[node];
+  if (parent == NONE) return box;
+  bool joins_halves = boxes_hide_root(boxes) && depth == -2;
+  box.parent = box_of_node[joins_halves ? root_of_frame[view->frame[parent]] : parent];
+  box.x += boxes->boxes.items[box.parent].x - amount_as_real(view->x_start, parent) / whole;
+  return box;
+}
+
+// Gives the number of the view's nodes that repeat a root, and so are not missed.
+static size_t keep_widest(Boxes *boxes) {
+  Task *task = boxes->picture->task;
+  const View *view = &boxes->picture->view;
+  uint32_t *order = picture_widest_first(boxes->picture);
+  uint32_t *box_of_node = memory_nones(task, view->count);
+  uint32_t *root_of_frame = memory_nones(task, boxes->picture->forest.frame_count);
+  size_t repeats = 0;
+  if (task_ok(task) && add_box(boxes, (Box){NONE, NONE, .width = 1, .children_width = 1})) {
+    for (uint32_t node = 0; node < view->count && view->parent[node] == NONE; node++) {
+      uint32_t *root = &root_of_frame[view->frame[node]];
+      repeats += *root != NONE;
+      if (*root == NONE || view->depth[node] > 0) *root = node;
+    }
+    for (size_t i = 0; i < view->count; i++) {
+      // Rounding may put either of a pivot's two roots first.
+      bool is_root = view->parent[order[i]] == NONE;
+      uint32_t node = is_root ? root_of_frame[view->frame[order[i]]] : order[i];
+      if (box_of_node[node] != NONE) continue;
+      Box box = place(boxes, node, box_of_node, root_of_frame);
+      box_of_node[node] = (uint32_t)boxes->boxes.count;
+      if (!add_box(boxes, box)) break;
+    }
+  }
+  memory_free(order);
+  memory_free(box_of_node);
+  memory_free(root_of_frame);
+  return repeats;
+}
+
+static void reach_row(Boxes *boxes, int32_t row) {
+  if (row < boxes->top_row) boxes->top_row = row;
+  if (row > boxes->bottom_row) boxes->bottom_row = row;
+}
+
+// One rare, deep stack would otherwise make a picture that is mostly blank.
+static int32_t choose_row_limit(const Boxes *boxes) {
+  const Scene *scene = boxes->picture->scene;
+  if (scene->has_min_pct || scene->has_max_depth) return INT32_MAX;
+  int32_t limit = LEAST_ROW_LIMIT;
+  const Box *items = boxes->boxes.items;
+  for (size_t i = 0; i < boxes->boxes.count && items[i].width * boxes->pixels >= TOWER_PIXELS; i++)
+    if (abs(items[i].row) + SPARE_ROWS > limit) limit = abs(items[i].row) + SPARE_ROWS;
+  return limit;
+}
+
+void boxes_draw_only(Boxes *boxes, size_t count) {
+  boxes->drawn_count = count;
+  boxes->left_out = boxes->node_count;
+  boxes->top_row = boxes->bottom_row = 0;
+  boxes->codes_drawn = 0;
+  boxes->has_negative = false;
+  Box *items = boxes->boxes.items;
+  for (size_t i = 0; i < count; i++) {
+    items[i].drawn_width = 0;
+    if (items[i].node == NONE || !box_is_in_reach(boxes, &items[i])) continue;
+    boxes->left_out--;
+    // A pivot's own width is shared out among its callees; its callers only repeat it.
+    bool repeats = boxes_hide_root(boxes) && boxes->picture->view.depth[items[i].node] == -2;
+    if (!repeats) items[items[i].parent].drawn_width += items[i].width;
+    if (items[i].mark == MARK_NEGATIVE)
+      boxes->has_negative = true;
+    else
+      boxes->codes_drawn |= 1U << boxes->functions.items[items[i].function].code;
+  }
+  for (size_t i = 0; i < count; i++) {
+    if (!box_is_in_reach(boxes, &items[i])) continue;
+    reach_row(boxes, items[i].row);
+    if (box_rest_pixels(boxes, &items[i]) > 0) reach_row(boxes, box_rest_row(boxes, &items[i]));
+  }
+}
+
+static void draw_down_to(Boxes *boxes, double pixels) {
+  const Box *items = boxes->boxes.items;
+  size_t count = 0;
+  while (count < boxes->boxes.count && items[count].width * boxes->pixels >= pixels) count++;
+  boxes_draw_only(boxes, count);
+}
+
+static bool hides_much(const Boxes *boxes) {
+  for (size_t i = 0; i < boxes->drawn_count; i++)
+    if (box_rest_pixels(boxes, &boxes->boxes.items[i]) > boxes->pixels / 3) return true;
+  return false;
+}
+
+bool boxes_choose(Boxes *boxes) {
+  const Picture *picture = boxes->picture;
+  Task *task = picture->task;
+  boxes->texts_json = boxes->functions_json = boxes->boxes_json = boxes->scratch =
+      (Buffer){.task = task};
+  if (picture->width == 0) return true;
+  boxes->function_of_frame = memory_nones(task, picture->forest.frame_count);
+  boxes->node_count = picture->view.pruned + picture->view.count - keep_widest(boxes);
+  if (!task_ok(task)) return false;
+  boxes->row_limit = choose_row_limit(boxes);
+  boxes->drawing_room = boxes->room - data_size(boxes);
+  draw_down_to(boxes, picture->scene->has_min_pct ? 0 : THINNEST_DRAWN);
+  if (!picture->scene->has_min_pct && hides_much(boxes)) draw_down_to(boxes, THINNEST_IF_FLAT);
+  return true;
+}
+
+void boxes_free(Boxes *boxes) {
+  VECTOR_FREE(&boxes->boxes);
+  VECTOR_FREE(&boxes->functions);
+  pool_free(&boxes->texts);
+  memory_free(boxes->function_of_frame);
+  int_map_free(&boxes->library_codes);
+  int_map_free(&boxes->amount_texts);
+  buffer_free(&boxes->texts_json);
+  buffer_free(&boxes->functions_json);
+  buffer_free(&boxes->boxes_json);
+  buffer_free(&boxes->scratch);
+}

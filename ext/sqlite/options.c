@@ -1,0 +1,277 @@
+#include "sqlite/options.h"
+
+#include "base/bounds.h"
+#include "sqlite/option_values.h"
+
+static bool read_choice(Call *call, const OptionNode *node, const char *const *choices,
+                        int *choice) {
+  const char *word = NULL;
+  if (option_string(call, node, &word)) *choice = option_choose(&call->task, word, choices);
+  return task_ok(&call->task);
+}
+
+static bool read_view(Call *call, const OptionNode *node, void *field) {
+  static const char *const views[] = {"top_down", "bottom_up", "pivot", "from_frame", NULL};
+  int choice = 0;
+  if (read_choice(call, node, views, &choice)) *(ViewKind *)field = (ViewKind)choice;
+  return task_ok(&call->task);
+}
+
+static bool read_granularity(Call *call, const OptionNode *node, void *field) {
+  static const char *const granularities[] = {"function", "line", "address", "library", NULL};
+  int choice = 0;
+  if (read_choice(call, node, granularities, &choice)) *(Granularity *)field = (Granularity)choice;
+  return task_ok(&call->task);
+}
+
+static bool read_recursion(Call *call, const OptionNode *node, void *field) {
+  static const char *const modes[] = {"direct", "all", NULL};
+  int choice = 0;
+  if (read_choice(call, node, modes, &choice))
+    *(Recursion *)field = choice ? COLLAPSE_ALL : COLLAPSE_DIRECT;
+  return task_ok(&call->task);
+}
+
+static bool read_group_by(Call *call, const OptionNode *node, void *field) {
+  static const char *const kinds[] = {"process", "thread", "cpu", "label:NAME", NULL};
+  Shape *shape = field;
+  for (const OptionNode *item = option_first_item(node); item;
+       item = option_next_item(node, item)) {
+    if (shape->group_by.count == LIMIT_GROUPINGS)
+      return task_fail(&call->task, "has more than the limit of %d items", LIMIT_GROUPINGS);
+    int kind = GROUP_LABEL;
+    Text label = item->type == JSON_STRING ? item->value.text : TEXT("");
+    bool is_label = text_equals(text_split(&label, ':'), TEXT("label")) && label.size;
+    if ((!is_label && !read_choice(call, item, kinds, &kind)) ||
+        !VECTOR_PUSH(&call->task, &shape->group_by, (Grouping){(GroupKind)kind, label.data}))
+      return false;
+  }
+  return true;
+}
+
+static bool read_renames(Call *call, const OptionNode *node, void *field) {
+  static const char wanted[] = "an array of [pattern, replacement] pairs";
+  Shape *shape = field;
+  if (node->type != JSON_ARRAY) return option_wrong_type(call, node, wanted);
+  for (const OptionNode *pair = node->first_child; pair; pair = pair->next_sibling) {
+    const OptionNode *second = pair->first_child ? pair->first_child->next_sibling : NULL;
+    if (pair->type != JSON_ARRAY || !second || second->next_sibling || second->type != JSON_STRING)
+      return task_fail(&call->task, "must be %s", wanted);
+    if (!VECTOR_PUSH(&call->task, &shape->renames, (Rename){NULL, second->value.text}) ||
+        !option_pattern(call, pair->first_child,
+                        &shape->renames.items[shape->renames.count - 1].pattern))
+      return false;
+  }
+  return true;
+}
+
+static bool read_labels(Call *call, const OptionNode *node, void *field) {
+  Selection *selection = field;
+  if (node->type != JSON_OBJECT)
+    return option_wrong_type(call, node, "an object of name to pattern");
+  for (const OptionNode *item = node->first_child; item; item = item->next_sibling) {
+    if (item->type == JSON_NULL) continue;
+    if (!VECTOR_PUSH(&call->task, &selection->labels, (LabelFilter){.name = item->key}) ||
+        !option_pattern(call, item, &selection->labels.items[selection->labels.count - 1].pattern))
+      return false;
+  }
+  return true;
+}
+
+static bool read_aggregates(Call *call, const OptionNode *node, void *field) {
+  Options *options = field;
+  if (node->type != JSON_OBJECT)
+    return option_wrong_type(call, node, "an object of column to mode");
+  for (const OptionNode *item = node->first_child; item; item = item->next_sibling) {
+    NamedString aggregate = {.name = item->key};
+    if (item->type != JSON_NULL && (!option_string(call, item, &aggregate.value) ||
+                                    !VECTOR_PUSH(&call->task, &options->aggregates, aggregate)))
+      return false;
+  }
+  return true;
+}
+
+static bool read_progress(Call *call, const OptionNode *node, void *field) {
+  Options *options = field;
+  if (node->type == JSON_NUMBER) return option_boolean(call, node, &options->progress_on_stderr);
+  if (node->type == JSON_STRING) return option_string(call, node, &options->progress_function);
+  return option_wrong_type(call, node, "true, or the name of an SQL function");
+}
+
+// Its keys are read once those for both sides are known.
+static bool check_side(Call *call, const OptionNode *node, void *field) {
+  (void)field;
+  return node->type == JSON_OBJECT || option_wrong_type(call, node, "an object of select options");
+}
+
+typedef struct {
+  const char *name;
+  unsigned group;
+  OptionReader *read;
+  size_t offset; // in the Selection for a select key, else in the Options
+} Key;
+
+#define IN_OPTIONS(field) offsetof(Options, field)
+#define IN_SELECTION(field) offsetof(Selection, field)
+
+static const Key KEYS[] = {
+    {"schema", OPTIONS_SCHEMA, option_string, IN_OPTIONS(schema)},
+    {"format", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.format)},
+    {"strict", OPTIONS_FORMAT, option_boolean, IN_OPTIONS(read.strict)},
+    {"as_metric", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.as_metric)},
+    {"unit", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.unit)},
+    {"symfs", OPTIONS_FILE, option_string, IN_OPTIONS(read.symbols.symfs)},
+    {"kallsyms", OPTIONS_FILE, option_string, IN_OPTIONS(read.symbols.kallsyms)},
+    {"progress", OPTIONS_FILE, read_progress, 0},
+    {"replace", OPTIONS_REPLACE, option_boolean, IN_OPTIONS(replace)},
+    {"metric", OPTIONS_SELECT, option_string, IN_SELECTION(metric)},
+    {"ts_start", OPTIONS_SELECT, option_integer, IN_SELECTION(window.start)},
+    {"ts_end", OPTIONS_SELECT, option_integer, IN_SELECTION(window.end)},
+    {"pid", OPTIONS_SELECT, option_integers, IN_SELECTION(pids)},
+    {"tid", OPTIONS_SELECT, option_integers, IN_SELECTION(tids)},
+    {"cpu", OPTIONS_SELECT, option_integers, IN_SELECTION(cpus)},
+    {"process", OPTIONS_SELECT, option_pattern, IN_SELECTION(process)},
+    {"thread", OPTIONS_SELECT, option_pattern, IN_SELECTION(thread)},
+    {"labels", OPTIONS_SELECT, read_labels, 0},
+    {"rename", OPTIONS_SHAPE, read_renames, IN_OPTIONS(query.shape)},
+    {"granularity", OPTIONS_SHAPE, read_granularity, IN_OPTIONS(query.shape.granularity)},
+    {"group_by", OPTIONS_SHAPE, read_group_by, IN_OPTIONS(query.shape)},
+    {"collapse_recursion", OPTIONS_SHAPE, read_recursion, IN_OPTIONS(query.shape.recursion)},
+    {"show_stack", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.show_stack)},
+    {"hide_stack", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.hide_stack)},
+    {"hide_frame", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.hide_frame)},
+    {"view", OPTIONS_VIEW, read_view, IN_OPTIONS(query.view.kind)},
+    {"pattern", OPTIONS_VIEW, option_pattern, IN_OPTIONS(query.view.pattern)},
+    {"min_pct", OPTIONS_VIEW, option_percentage, IN_OPTIONS(query.view.min_pct)},
+    {"max_depth", OPTIONS_VIEW, option_size, IN_OPTIONS(query.view.max_depth)},
+    {"normalize", OPTIONS_DIFF, option_boolean, IN_OPTIONS(normalize)},
+    {"base", OPTIONS_DIFF, check_side, 0},
+    {"target", OPTIONS_DIFF, check_side, 0},
+    {"title", OPTIONS_DRAW, option_string, IN_OPTIONS(title)},
+    {"width", OPTIONS_DRAW, option_size, IN_OPTIONS(width)},
+    {"icicle", OPTIONS_DRAW, option_boolean, IN_OPTIONS(icicle)},
+    {"colors", OPTIONS_DRAW, option_string, IN_OPTIONS(colors)},
+    {"values", OPTIONS_TREE, option_strings, IN_OPTIONS(values)},
+    {"grouping", OPTIONS_TREE, option_strings, IN_OPTIONS(grouping)},
+    {"aggregates", OPTIONS_TREE, read_aggregates, 0},
+};
+
+static const Key *find_key(const char *name) {
+  for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+    if (strcmp(KEYS[i].name, name) == 0) return &KEYS[i];
+  return NULL;
+}
+
+// The first member of this name that is not null. `object` may be NULL.
+static const OptionNode *find_member(const OptionNode *object, const char *name) {
+  for (const OptionNode *member = object ? object->first_child : NULL; member;
+       member = member->next_sibling)
+    if (member->type != JSON_NULL && strcmp(member->key, name) == 0) return member;
+  return NULL;
+}
+
+static bool check_keys(Task *task, const OptionNode *object, unsigned groups) {
+  for (const OptionNode *member = object->first_child; member; member = member->next_sibling) {
+    const Key *key = find_key(member->key);
+    if (key && key->group & groups) {
+      if (member->type == JSON_NULL || find_member(object, key->name) == member) continue;
+      return task_fail(task, "option '%s' is given twice", key->name);
+    }
+    task_fail(task, key ? "option '%.100s' does not apply here" : "unknown option '%.100s'",
+              member->key);
+    for (size_t i = 0, listed = 0; i < COUNT_OF(KEYS); i++)
+      if (KEYS[i].group & groups)
+        task_explain(task, "%s%s", listed++ ? ", " : "; the options are ", KEYS[i].name);
+    return false;
+  }
+  return true;
+}
+
+// Reads the keys of these groups from `object`, or where that lacks them from `fallback`.
+static bool read_keys(Call *call, const OptionNode *object, const OptionNode *fallback,
+                      unsigned groups, void *fields) {
+  for (const Key *key = KEYS; key < KEYS + COUNT_OF(KEYS); key++) {
+    if (!(key->group & groups)) continue;
+    const OptionNode *member = find_member(object, key->name);
+    if (!member) member = find_member(fallback, key->name);
+    if (member && !key->read(call, member, (char *)fields + key->offset))
+      return task_locate(&call->task, "option '%s'", key->name);
+  }
+  return true;
+}
+
+static bool read_side(Call *call, const OptionNode *root, const char *name, Selection *selection) {
+  const OptionNode *side = find_member(root, name);
+  return ((!side || check_keys(&call->task, side, OPTIONS_SELECT)) &&
+          read_keys(call, side, root, OPTIONS_SELECT, selection)) ||
+         task_locate(&call->task, "option '%s'", name);
+}
+
+static bool check_view(Task *task, const ViewSpec *view) {
+  bool needs_pattern = view->kind == VIEW_PIVOT || view->kind == VIEW_FROM_FRAME;
+  if (needs_pattern == (view->pattern != NULL)) return true;
+  return task_fail(task, needs_pattern
+                             ? "the views pivot and from_frame need the option 'pattern'"
+                             : "option 'pattern' applies to the views pivot and from_frame only");
+}
+
+static bool read_options(Call *call, const OptionNode *root, unsigned groups, Options *options) {
+  options->has_min_pct = find_member(root, "min_pct");
+  options->has_max_depth = find_member(root, "max_depth");
+  options->has_icicle = find_member(root, "icicle");
+  return check_keys(&call->task, root, groups) &&
+         read_keys(call, root, NULL, groups & ~(unsigned)OPTIONS_SELECT, options) &&
+         read_keys(call, root, NULL, OPTIONS_SELECT, &options->query.selection) &&
+         (!(groups & OPTIONS_DIFF) || (read_side(call, root, "base", &options->base) &&
+                                       read_side(call, root, "target", &options->target))) &&
+         check_view(&call->task, &options->query.view);
+}
+
+bool options_parse(Call *call, sqlite3_value *argument, unsigned groups, Options *options) {
+  Task *task = &call->task;
+  *options = (Options){.query.selection.window = WHOLE_WINDOW,
+                       .base.window = WHOLE_WINDOW,
+                       .target.window = WHOLE_WINDOW};
+  const char *json = argument_string(task, argument, "options, a JSON object,");
+  if (!json || !text_trim(text_of(json)).size) return task_ok(task);
+  OptionNodes nodes = {0};
+  const OptionNode *root = option_json_parse(call, json, &options->strings, &nodes);
+  if (root && root->type != JSON_OBJECT) option_wrong_type(call, root, "a JSON object");
+  if (root && task_ok(task))
+    read_options(call, root, groups, options);
+  else
+    task_locate(task, "options '%.100s'", json);
+  memory_free(nodes.items);
+  return task_ok(task);
+}
+
+static void selection_free(Selection *selection) {
+  memory_free(selection->pids.items);
+  memory_free(selection->tids.items);
+  memory_free(selection->cpus.items);
+  pattern_free(selection->process);
+  pattern_free(selection->thread);
+  for (size_t i = 0; i < selection->labels.count; i++)
+    pattern_free(selection->labels.items[i].pattern);
+  memory_free(selection->labels.items);
+}
+
+void options_free(Options *options) {
+  Query *query = &options->query;
+  selection_free(&query->selection);
+  selection_free(&options->base);
+  selection_free(&options->target);
+  for (size_t i = 0; i < query->shape.renames.count; i++)
+    pattern_free(query->shape.renames.items[i].pattern);
+  memory_free(query->shape.renames.items);
+  memory_free(query->shape.group_by.items);
+  patterns_free(&query->filters.show_stack);
+  patterns_free(&query->filters.hide_stack);
+  patterns_free(&query->filters.hide_frame);
+  pattern_free(query->view.pattern);
+  memory_free(options->values.items);
+  memory_free(options->grouping.items);
+  memory_free(options->aggregates.items);
+  pool_free(&options->strings);
+  *options = (Options){0};
+}

@@ -1,0 +1,65 @@
+// The one options parser.
+#pragma once
+
+#include "formats/format.h"
+#include "query/calls/query.h"
+#include "sqlite/arguments.h"
+
+// The groups of keys that a function may take.
+enum {
+  OPTIONS_SCHEMA = 1 << 0,
+  OPTIONS_FORMAT = 1 << 1, // format, strict, as_metric, unit
+  OPTIONS_FILE = 1 << 2,   // symfs, kallsyms, progress
+  OPTIONS_REPLACE = 1 << 3,
+  OPTIONS_SELECT = 1 << 4,
+  OPTIONS_SHAPE = 1 << 5,
+  OPTIONS_FILTERS = 1 << 6,
+  OPTIONS_VIEW = 1 << 7,
+  OPTIONS_DIFF = 1 << 8,
+  OPTIONS_DRAW = 1 << 9,
+  OPTIONS_TREE = 1 << 10, // values, grouping, aggregates
+
+  OPTIONS_OF_SOURCE = OPTIONS_SCHEMA | OPTIONS_FORMAT,
+  OPTIONS_OF_SAMPLES = OPTIONS_OF_SOURCE | OPTIONS_SELECT,
+  OPTIONS_OF_STACKS = OPTIONS_OF_SAMPLES | OPTIONS_SHAPE | OPTIONS_FILTERS,
+  OPTIONS_OF_TREES = OPTIONS_OF_STACKS | OPTIONS_VIEW,
+};
+
+typedef struct {
+  const char *name, *value;
+} NamedString;
+
+typedef const char *String;
+typedef VECTOR(String) Strings;
+
+// Strings that were not given are NULL, numbers 0.
+typedef struct {
+  const char *schema;
+  ReadOptions read;
+  const char *progress_function;
+  bool progress_on_stderr;
+  bool replace;
+
+  Query query;
+  bool has_min_pct, has_max_depth; // so that a picture can tell 0 from its default
+
+  bool normalize;
+  Selection base, target; // with OPTIONS_DIFF: query.selection, and that side's keys over it
+
+  const char *title, *colors;
+  int64_t width;
+  bool icicle, has_icicle;
+
+  Strings values, grouping;
+  VECTOR(NamedString) aggregates; // column and mode
+
+  Pool strings;
+} Options;
+
+// `argument` is JSON text, NULL or left out. Call options_free whatever happens.
+bool options_parse(Call *call, sqlite3_value *argument, unsigned groups, Options *options);
+// Also for options that were zeroed, and filled by hand with patterns of their own.
+void options_free(Options *options);
+
+// The position of `word` among `choices`, which end with NULL. Otherwise an error that lists them.
+int option_choose(Task *task, const char *word, const char *const *choices);

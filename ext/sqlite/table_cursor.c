@@ -1,0 +1,271 @@
+#include "base/sort.h"
+#include "sqlite/cache.h"
+#include "sqlite/table_function.h"
+#include "sqlite/table_plan.h"
+
+// What one use of a function in a statement keeps from one outer row to the next.
+typedef struct {
+  int plan_number;
+  Pins pins;
+  sqlite3_value *arguments[MOST_ARGUMENTS];
+  const void
+      *bound_blobs[MOST_ARGUMENTS]; // where a parameter's bytes were, to spare comparing them
+  uint64_t writes;
+  uint64_t first_rowid;
+  void *rows;
+  size_t count;
+  uint32_t *by_group; // rows in order of the group column
+  int64_t *groups;    // that column, in that order
+} Result;
+
+struct FunctionCursor {
+  sqlite3_vtab_cursor base;
+  const TableFunction *function;
+  Result result;
+  const uint32_t *order; // NULL if positions are rows
+  size_t position, end;
+  bool has_lookups;
+  Task task; // for cells
+};
+
+static void result_forget_rows(const TableFunction *function, Result *result) {
+  if (result->rows) function->clear(result->rows);
+  memory_free(result->rows);
+  memory_free(result->by_group);
+  memory_free(result->groups);
+  for (int i = 0; i < MOST_ARGUMENTS; i++) sqlite3_value_free(result->arguments[i]);
+  *result = (Result){.plan_number = result->plan_number, .pins = result->pins};
+}
+
+static void result_clear(const TableFunction *function, Result *result) {
+  result_forget_rows(function, result);
+  pins_clear(&result->pins);
+}
+
+int table_open(sqlite3_vtab *base, sqlite3_vtab_cursor **opened) {
+  FunctionTable *table = (FunctionTable *)base;
+  FunctionCursor *cursor = sqlite3_malloc(sizeof *cursor);
+  if (!cursor) return SQLITE_NOMEM;
+  *cursor = (FunctionCursor){.function = &table->function};
+  task_follow_session(&cursor->task, table->session);
+  table->just_opened = cursor;
+  *opened = &cursor->base;
+  return SQLITE_OK;
+}
+
+// A correlated or recursive query opens a new cursor for each outer row, and then closes the old
+// one. The new one inherits the result, and keeps it if it turns out to have the same plan.
+int table_close(sqlite3_vtab_cursor *base) {
+  FunctionCursor *cursor = (FunctionCursor *)base;
+  FunctionTable *table = (FunctionTable *)base->pVtab;
+  if (table->just_opened && table->just_opened != cursor)
+    table->just_opened->result = cursor->result;
+  else
+    result_clear(cursor->function, &cursor->result);
+  table->just_opened = NULL;
+  sqlite3_free(cursor);
+  return SQLITE_OK;
+}
+
+static const void *bound_blob(sqlite3_value *value) {
+  bool is_one = value && sqlite3_value_type(value) == SQLITE_BLOB && sqlite3_value_frombind(value);
+  return is_one ? sqlite3_value_blob(value) : NULL;
+}
+
+// The bytes that identify a value among those of its type. A number's are put in *number.
+static Text value_bytes(Task *task, sqlite3_value *value, Cell *number) {
+  switch (sqlite3_value_type(value)) {
+  case SQLITE_INTEGER: *number = cell_integer(sqlite3_value_int64(value)); break;
+  case SQLITE_FLOAT: *number = cell_real(sqlite3_value_double(value)); break;
+  case SQLITE_BLOB: return argument_bytes(task, value);
+  default: return value_text(task, value);
+  }
+  return BYTES_OF(number->integer);
+}
+
+static bool result_fits(Task *task, const Result *result, sqlite3_value **arguments) {
+  for (int i = 0; i < MOST_ARGUMENTS; i++) {
+    sqlite3_value *then = result->arguments[i], *now = arguments[i];
+    if (!then || !now) continue; // the plan decides which are left out
+    if (result->bound_blobs[i] && result->bound_blobs[i] == bound_blob(now)) continue;
+    Cell numbers[2];
+    if (sqlite3_value_type(then) != sqlite3_value_type(now) ||
+        !text_equals(value_bytes(task, then, &numbers[0]), value_bytes(task, now, &numbers[1])))
+      return false;
+  }
+  return true;
+}
+
+static bool result_compute(Call *call, const TableFunction *function, Result *result,
+                           sqlite3_value **arguments) {
+  result_forget_rows(function, result);
+  result->writes = call->session->writes;
+  for (int i = 0; i < MOST_ARGUMENTS; i++) {
+    if (!arguments[i]) continue;
+    result->bound_blobs[i] = bound_blob(arguments[i]);
+    result->arguments[i] = sqlite3_value_dup(arguments[i]);
+    if (!result->arguments[i]) return task_out_of_memory(&call->task);
+    // OR removes duplicates by rowid, so other arguments must give other rowids.
+    Cell number;
+    uint64_t hashes[] = {result->first_rowid,
+                         hash_text(value_bytes(&call->task, arguments[i], &number))};
+    result->first_rowid = hash_text(BYTES_OF(hashes)) >> 2;
+  }
+  result->rows = memory_zeroed(&call->task, 1, function->rows_size);
+  return task_ok(&call->task) &&
+         function->compute(call, result->arguments, result->rows, &result->count);
+}
+
+static size_t cursor_row(const FunctionCursor *cursor, size_t position) {
+  return cursor->order ? cursor->order[position] : position;
+}
+
+static int64_t cursor_key(FunctionCursor *cursor, size_t row, int lookup) {
+  Cell cell = cursor->function->cell(&cursor->task, cursor->result.rows, row, lookup - 1);
+  return cell.type == SQLITE_INTEGER ? cell.integer : NO_NUMBER;
+}
+
+static bool narrow_to_group(Task *task, FunctionCursor *cursor, int64_t group) {
+  Result *result = &cursor->result;
+  if (!result->groups) {
+    result->groups = NEW_UNSET(task, int64_t, result->count);
+    if (!result->groups) return false;
+    for (size_t row = 0; row < result->count; row++)
+      result->groups[row] = cursor_key(cursor, row, cursor->function->group_column);
+    result->by_group = sort_by_key(task, result->groups, result->count);
+    if (!result->by_group ||
+        !column_reorder(task, &result->groups, sizeof(int64_t), result->by_group, result->count))
+      return false;
+  }
+  cursor->order = result->by_group;
+  cursor->position = numbers_lower_bound(result->groups, result->count, group);
+  if (group < INT64_MAX)
+    cursor->end = numbers_lower_bound(result->groups, result->count, group + 1);
+  return true;
+}
+
+// The first position in the cursor's range whose sorted column is at least `bound`.
+static size_t search_sorted(FunctionCursor *cursor, int64_t bound) {
+  size_t low = cursor->position, high = cursor->end;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (cursor_key(cursor, cursor_row(cursor, middle), cursor->function->sorted_column) < bound)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// Leaves at least the rows that can meet the constraint.
+static void narrow(Task *task, FunctionCursor *cursor, char letter, sqlite3_value *value) {
+  int type = sqlite3_value_type(value);
+  if (type == SQLITE_NULL) cursor->end = cursor->position;
+  if (cursor->position == cursor->end || (type != SQLITE_INTEGER && type != SQLITE_FLOAT)) return;
+  int64_t key = sqlite3_value_int64(value); // less than 1 away from a real
+  if (letter == PLAN_ID) {
+    cursor->position = (uint64_t)key < cursor->end ? (size_t)key : cursor->end;
+    if (cursor->position < cursor->end) cursor->end = cursor->position + 1;
+  } else if (letter == PLAN_GROUP) {
+    narrow_to_group(task, cursor, key);
+  } else {
+    if (letter != PLAN_AT_MOST) cursor->position = search_sorted(cursor, key);
+    if (letter != PLAN_AT_LEAST && key < INT64_MAX) cursor->end = search_sorted(cursor, key + 1);
+  }
+}
+
+// How many of the values are arguments, which come first.
+static int take_arguments(Task *task, const char *plan, sqlite3_value **values,
+                          sqlite3_value **arguments) {
+  if (plan[0] == PLAN_LOST_ARGUMENT)
+    return task_fail(task, "SQLite passed no value for an argument. If it is a column, qualify it, "
+                           "as its name may be one of this function's. Under a RIGHT or FULL JOIN, "
+                           "call the function in a MATERIALIZED common table expression");
+  int count = 0;
+  for (; plan[count] >= PLAN_RECHECKED_ARGUMENT; count++) {
+    bool rechecked = plan[count] < PLAN_ARGUMENT;
+    arguments[plan[count] - (rechecked ? PLAN_RECHECKED_ARGUMENT : PLAN_ARGUMENT)] = values[count];
+    if (rechecked && argument_is_null(values[count]))
+      task_fail(task, "beside so many conditions SQLite would drop all rows for a NULL argument; "
+                      "call the function in a MATERIALIZED common table expression");
+  }
+  return count;
+}
+
+int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, int count,
+                 sqlite3_value **values) {
+  FunctionCursor *cursor = (FunctionCursor *)base;
+  FunctionTable *table = (FunctionTable *)base->pVtab;
+  Result *result = &cursor->result;
+  table->just_opened = NULL;
+  if (result->plan_number != plan_number) result_clear(cursor->function, result);
+  result->plan_number = plan_number;
+
+  Call call;
+  call_begin(&call, table->session, &result->pins);
+  call.task.host = table;
+  sqlite3_value *arguments[MOST_ARGUMENTS] = {0};
+  int taken = take_arguments(&call.task, plan, values, arguments);
+  if (task_ok(&call.task) && (!result->rows || result->writes != table->session->writes ||
+                              !result_fits(&call.task, result, arguments)))
+    result_compute(&call, cursor->function, result, arguments);
+  cursor->has_lookups = taken < count;
+  cursor->order = NULL;
+  cursor->position = 0;
+  cursor->end = result->count;
+  for (int i = taken; i < count && task_ok(&call.task); i++)
+    narrow(&call.task, cursor, plan[i], values[i]);
+  if (task_ok(&call.task) && !task_ok(&cursor->task)) { // a key could not be read
+    call.task.status = cursor->task.status;
+    memcpy(call.task.message, cursor->task.message, sizeof call.task.message);
+  }
+  if (!task_ok(&call.task)) {
+    result_clear(cursor->function, result);
+    cursor->end = 0;
+  }
+  sqlite3_free(table->base.zErrMsg);
+  return call_end(&call, cursor->function->name, &table->base.zErrMsg);
+}
+
+int table_next(sqlite3_vtab_cursor *base) {
+  ((FunctionCursor *)base)->position++;
+  return SQLITE_OK;
+}
+
+int table_eof(sqlite3_vtab_cursor *base) {
+  const FunctionCursor *cursor = (FunctionCursor *)base;
+  return cursor->position >= cursor->end;
+}
+
+// In the branches of an OR, newer versions of SQLite read each argument back to compare it again.
+static void result_argument(FunctionCursor *cursor, sqlite3_context *context,
+                            sqlite3_value *argument) {
+  if (argument && argument_is_null(argument) && cursor->has_lookups)
+    task_fail(&cursor->task, "under this OR SQLite would drop all rows for a NULL argument; call "
+                             "the function in a MATERIALIZED common table expression");
+  else if (argument)
+    sqlite3_result_value(context, argument);
+}
+
+int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  FunctionCursor *cursor = (FunctionCursor *)base;
+  const TableFunction *function = cursor->function;
+  int position = column - function->first_argument;
+  if (position >= 0 && position < function->argument_count) {
+    result_argument(cursor, context, cursor->result.arguments[position]);
+  } else {
+    size_t row = cursor_row(cursor, cursor->position);
+    Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
+    if (task_ok(&cursor->task)) result_cell(context, cell);
+  }
+  if (task_ok(&cursor->task)) return SQLITE_OK;
+  sqlite3_free(base->pVtab->zErrMsg);
+  return task_outcome(&cursor->task, function->name, &base->pVtab->zErrMsg);
+}
+
+int table_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+  const FunctionCursor *cursor = (FunctionCursor *)base;
+  uint64_t id = cursor->result.first_rowid + cursor_row(cursor, cursor->position);
+  *rowid = (sqlite3_int64)id;
+  return SQLITE_OK;
+}

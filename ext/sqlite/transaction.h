@@ -1,0 +1,16 @@
+// All or nothing, for writes made from inside an SQL function.
+#pragma once
+
+#include "sqlite/call.h"
+
+typedef struct {
+  bool is_open;
+  bool is_outermost;
+  // Prepared beforehand, since nothing can be prepared after an interrupt or without memory.
+  sqlite3_stmt *release, *rollback, *any_write;
+} Transaction;
+
+// Call transaction_end whatever happens.
+bool transaction_begin(Call *call, Transaction *transaction);
+// Keeps the writes, or undoes them if the call has failed.
+bool transaction_end(Call *call, Transaction *transaction);

@@ -1,0 +1,27 @@
+// A library's ELF file and debug information. In a build without libdw there is never one.
+// One thread at a time may use a binary.
+#pragma once
+
+#include "symbols/libraries.h"
+
+// What is known of each of a list of addresses. Strings are ids in `strings`.
+typedef struct {
+  Pool strings;
+  Frame *frames; // only their names and symbols
+  VECTOR(Symbol) symbols;
+} Answers;
+
+// The binary that the library was mapped from, looked for once. NULL if no file can be trusted to
+// be it; the library then has the cause.
+Binary *library_binary(Task *task, const Libraries *libraries, Library *library);
+void binary_close(Binary *binary);
+
+// The address that symbols and debug information give to an offset in the file, or 0.
+uint64_t binary_address(const Binary *binary, uint64_t file_offset);
+
+// Adds the symbols and PLT entries.
+bool binary_add_symbols(const Binary *binary, SymbolTable *table);
+
+// Gives the answers their source lines and inlined functions, where there is debug information.
+bool binary_add_lines(Task *task, Binary *binary, const uint64_t *addresses, size_t count,
+                      Answers *answers);

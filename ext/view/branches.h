@@ -1,0 +1,30 @@
+// The branches of a view, before it has values or an order.
+#pragma once
+
+#include "base/trie.h"
+#include "view/filter.h"
+
+// Branches in order of creation, the downward ones first. A downward branch is one node, keyed by
+// its frame. An upward branch is a chain of nodes that neither forks nor sees a path end, keyed by
+// the row of its first node: so there are few branches even where the nodes are too many to make.
+typedef struct {
+  Trie tree;
+  bool is_borrowed; // the branches are the forest's own columns, and are only read
+  size_t downward_count;
+  Indices upward_lengths;
+  uint32_t *caller; // by row: its nearest kept ancestor. NULL without an upward half
+  // By row: the branch that its values go to, or NONE. NULL for a half that the view lacks.
+  uint32_t *downward, *upward;
+} Branches;
+
+typedef struct {
+  const Forest *forest;
+  const Filtered *filtered;
+  bool hides_frames;
+  const bool *pivots; // by frame: whether the view's pattern matches; NULL without a pattern
+  Amounts presence;   // by row: zero if all its values are
+} BranchSource;
+
+bool branches_merge_downward(Task *task, const BranchSource *source, Branches *branches);
+bool branches_merge_upward(Task *task, const BranchSource *source, Branches *branches);
+void branches_free(Branches *branches);
