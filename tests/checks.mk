@@ -23,11 +23,11 @@ SANITIZED_PYTEST = FLAMEGRAPH_EXTENSION=$(BUILD)/sanitized/flamegraph.so \
 sanitize: sanitize-sql sanitize-faults
 
 sanitize-sql: sanitized-build
-	$(SANITIZED_PYTEST) tests/sql --ignore tests/sql/test_faults.py
+	$(SANITIZED_PYTEST) tests/sql --ignore tests/sql/boundary/test_faults.py
 
 sanitize-faults: sanitized-build
 	@+$(SANITIZED) unit-test
-	$(SANITIZED_PYTEST) tests/sql/test_faults.py
+	$(SANITIZED_PYTEST) tests/sql/boundary/test_faults.py
 
 # ---- Threads and connections under ThreadSanitizer.
 
@@ -39,7 +39,7 @@ $(BUILD)/tests/threads/connections: %: %.o $(OBJECTS)
 sanitize-threads:
 	@+$(call variant,threads,-O0 -g -fsanitize=thread) $(THREADS)/connections
 	@$(RM) -r $(THREADS)/files
-	PYTHONPATH=tests/sql $(PYTHON) tests/threads/make_files.py $(THREADS)/files
+	PYTHONPATH=tests/support $(PYTHON) tests/threads/make_files.py $(THREADS)/files
 	cd $(THREADS)/files && TSAN_OPTIONS=halt_on_error=1 ../connections $(CURDIR)/tests/fuzz/inputs/*/seed-1
 
 # ---- Fuzzing. Each folder of inputs is a target: a program of that name, or else a reader.

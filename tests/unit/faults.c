@@ -1,5 +1,5 @@
 // Runs one statement again and again, with a fault at each possible point in turn, through the real
-// library. tests/sql/test_faults.py builds this program and gives it its cases.
+// library. tests/sql/boundary/test_faults.py builds this program and gives it its cases.
 //
 // usage: faults EXTENSION DATABASE SETUP STATEMENT FAULT MOST_TRIALS
 //

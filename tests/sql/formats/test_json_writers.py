@@ -5,11 +5,10 @@ import random
 import sqlite3
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from json_profiles import as_cpuprofile, cpuprofile, encode, node, random_samples, wall_by_stack
-from support import ROOT, import_profile, metrics, rows, scalar, stacks
+from support import ROOT, SUPPORT, import_profile, metrics, rows, scalar, stacks
 
 SPEEDSCOPE = ROOT / "build" / "tools" / "node_modules" / "speedscope"
 PERF = (
@@ -58,7 +57,7 @@ def test_speedscope_itself_finds_the_same_weights(db, tmp_path, form):
     for content in write(db, form, **options):
         files.append(tmp_path / str(len(files)))
         files[-1].write_bytes(content)
-    command = ["node", Path(__file__).with_name("speedscope_import.cjs"), SPEEDSCOPE, *files]
+    command = ["node", SUPPORT / "speedscope_import.cjs", SPEEDSCOPE, *files]
     found = Counter()
     for line in subprocess.run(command, capture_output=True, check=True).stdout.splitlines():
         for profile in json.loads(line):

@@ -5,24 +5,12 @@ import random
 import sqlite3
 
 import pytest
-from perfetto_tables import SMALL, naive_rows, random_tables, store
+from perfetto_tables import GRAPH, SMALL, naive_rows, random_tables, store
 from support import DATA, rows, scalar
 
 COLUMNS = """id, ts, depth, name, map_name, count, cumulative_count, size, cumulative_size,
     alloc_count, cumulative_alloc_count, alloc_size, cumulative_alloc_size, parent_id, source_file,
     line_number"""
-GRAPH = """
-CREATE TABLE heap_graph_class(id, name, deobfuscated_name, kind);
-INSERT INTO heap_graph_class VALUES (1, 'b', 'Cache', 'KIND_NORMAL'), (2, 'Zone', NULL, 'KIND_NORMAL'),
-  (3, 'Weak', NULL, 'KIND_WEAK_REFERENCE'), (4, 'Bitmap', NULL, 'KIND_NORMAL');
-CREATE TABLE heap_graph_object(id, upid, graph_sample_ts, type_id, self_size, native_size, root_type);
-INSERT INTO heap_graph_object VALUES
-  (1, 7, 100, 1, 10, 0, 'ROOT_JNI'), (2, 7, 100, 2, 20, 0, 'ROOT_JNI'), (3, 7, 100, 3, 4, 0, NULL),
-  (4, 7, 100, 4, 8, 1000, NULL), (5, 7, 100, 4, 99, 0, NULL), (6, 8, 200, 2, 5, 0, 'ROOT_VM');
-CREATE TABLE heap_graph_reference(owner_id, owned_id, field_name);
-INSERT INTO heap_graph_reference VALUES (1, 4, 'f'), (2, 4, 'f'), (1, 3, 'f'), (1, NULL, 'f'),
-  (3, 5, 'java.lang.ref.Reference.referent');
-"""
 
 
 @pytest.fixture

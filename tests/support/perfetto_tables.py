@@ -24,6 +24,18 @@ INSERT INTO perf_sample VALUES (10, 1, 1), (20, 1, 1), (30, 2, 2), (40, 2, 0), (
 INSERT INTO heap_profile_allocation VALUES (10, 1, 1, 2, 64), (20, 1, 1, -1, -32), (20, 2, 2, 0, 8);
 """
 )
+GRAPH = """
+CREATE TABLE heap_graph_class(id, name, deobfuscated_name, kind);
+INSERT INTO heap_graph_class VALUES (1, 'b', 'Cache', 'KIND_NORMAL'), (2, 'Zone', NULL, 'KIND_NORMAL'),
+  (3, 'Weak', NULL, 'KIND_WEAK_REFERENCE'), (4, 'Bitmap', NULL, 'KIND_NORMAL');
+CREATE TABLE heap_graph_object(id, upid, graph_sample_ts, type_id, self_size, native_size, root_type);
+INSERT INTO heap_graph_object VALUES
+  (1, 7, 100, 1, 10, 0, 'ROOT_JNI'), (2, 7, 100, 2, 20, 0, 'ROOT_JNI'), (3, 7, 100, 3, 4, 0, NULL),
+  (4, 7, 100, 4, 8, 1000, NULL), (5, 7, 100, 4, 99, 0, NULL), (6, 8, 200, 2, 5, 0, 'ROOT_VM');
+CREATE TABLE heap_graph_reference(owner_id, owned_id, field_name);
+INSERT INTO heap_graph_reference VALUES (1, 4, 'f'), (2, 4, 'f'), (1, 3, 'f'), (1, NULL, 'f'),
+  (3, 5, 'java.lang.ref.Reference.referent');
+"""
 NAMES = ["main", "Parse", "parse", "draw", "größe", None]
 COMPARISONS = {
     "<": operator.lt,

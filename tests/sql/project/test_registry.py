@@ -19,8 +19,8 @@ def test_the_listing_finds_each_kind():
 
 def test_every_function_has_a_test():
     """Besides test_faults.py, which names them all but checks no answer for being right."""
-    tests = set(Path(__file__).parent.glob("test_*.py"))
-    tests -= {Path(__file__), Path(__file__).with_name("test_faults.py")}
+    tests = set(ROOT.glob("tests/sql/*/test_*.py"))
+    tests -= {Path(__file__), ROOT / "tests/sql/boundary/test_faults.py"}
     assert registered_names() - words(*tests) == set()
 
 

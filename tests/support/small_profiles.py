@@ -5,10 +5,10 @@ import zlib
 
 import json_profiles as js
 import perf_data_files as perf
-import test_perfetto as perfetto
+import perfetto_traces as perfetto
+from perfspect_reports import WHOLE as PERFSPECT
+from pprof_files import Pprof
 from support import DATA
-from test_perfspect import WHOLE as PERFSPECT
-from test_pprof import Pprof
 
 FOLDED = b"main;parse 1.5\nmain;draw;_ZN2ui4fillEv 0.25\nstray\nmain 2\n"
 PERF_SCRIPT = b"""\

@@ -10,13 +10,11 @@ import re
 import resource
 import subprocess
 import sys
-from pathlib import Path
 
 import json_profiles as js
 import pytest
-from perfetto_tables import SMALL
-from support import ROOT
-from test_experimental import GRAPH
+from perfetto_tables import GRAPH, SMALL
+from support import ROOT, SUPPORT
 from wire import message, packed, varint
 
 CPU_SECONDS = 60
@@ -43,7 +41,7 @@ def capped(query, *parameters, megabytes=200, setup=""):
         input=pickle.dumps(
             (f"PRAGMA hard_heap_limit = {megabytes << 20};{setup}", query, parameters)
         ),
-        cwd=Path(__file__).parent,
+        cwd=SUPPORT,
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS)),
     )

@@ -13,13 +13,12 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from perfetto_tables import GRAPH
 from registry import registered_names
 from small_profiles import INPUTS, LIBRARY
-from support import DATA, EXTENSION, ROOT, connect, import_profile, rows, scalar, stacks
-from test_experimental import GRAPH
+from support import DATA, EXTENSION, ROOT, SUPPORT, connect, import_profile, rows, scalar, stacks
 
 TRIALS = os.environ.get("FLAMEGRAPH_FAULT_TRIALS", "60")
 DEMO = DATA / "demo.perf.txt"
@@ -211,8 +210,9 @@ print(next(calls))
 
 def run_child(script, *arguments, stdin="", **options):
     command = [sys.executable, "-B", "-c", script, *map(str, arguments)]
-    here = Path(__file__).parent
-    return subprocess.run(command, input=stdin, cwd=here, capture_output=True, text=True, **options)
+    return subprocess.run(
+        command, input=stdin, cwd=SUPPORT, capture_output=True, text=True, **options
+    )
 
 
 @pytest.mark.parametrize("setup", ["", "PRAGMA journal_mode = WAL", "BEGIN"])

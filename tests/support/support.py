@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+SUPPORT = ROOT / "tests" / "support"
 DATA = ROOT / "tests" / "data"
 EXTENSION = str(ROOT / os.environ.get("FLAMEGRAPH_EXTENSION", "build/flamegraph.so"))
 
