@@ -91,21 +91,17 @@ NEWEST := $(abspath $(TOOLS)/sqlite)
 
 # Only SQLite is put in the system's place: the package brings other libraries and programs along.
 $(NEWEST)/alone/sqlite3:
+	@command -v micromamba >/dev/null || { echo 'The newest SQLite needs micromamba.' >&2; exit 1; }
 	micromamba create -q -y -p $(NEWEST) -c conda-forge --override-channels sqlite
 	@mkdir -p $(@D) && ln -sf ../lib/libsqlite3.so.0 ../bin/sqlite3 $(@D)
 
 ON_NEWEST = PATH="$(NEWEST)/alone:$$PATH" LD_LIBRARY_PATH=$(NEWEST)/alone
 
-ifeq ($(shell command -v micromamba),)
-test-newest-sqlite:
-	@echo 'SKIPPED test-newest-sqlite: micromamba is not installed'
-else
 test-newest-sqlite: all $(NEWEST)/alone/sqlite3
 	@wanted=$$($(NEWEST)/bin/sqlite3 :memory: 'SELECT sqlite_version()') && \
 	  loaded=$$($(ON_NEWEST) $(PYTHON) -c 'import sqlite3; print(sqlite3.sqlite_version)') && \
 	  echo "SQLite $$wanted is installed, and Python loads $$loaded" && [ $$wanted = $$loaded ]
 	$(ON_NEWEST) FLAMEGRAPH_EXTENSION=$(BUILD)/flamegraph.so $(PYTHON) -m pytest -q \
 	  -p no:cacheprovider tests/sql
-endif
 
 -include $(wildcard $(BUILD)/tests/fuzz/*.d $(BUILD)/tests/threads/*.d)
