@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,13 @@ ROOT = Path(__file__).resolve().parents[2]
 SUPPORT = ROOT / "tests" / "support"
 DATA = ROOT / "tests" / "data"
 EXTENSION = str(ROOT / os.environ.get("FLAMEGRAPH_EXTENSION", "build/flamegraph.so"))
+
+
+def built_with(library):
+    """Whether the build has LIBDW or LIBIBERTY, by the flags that make keeps beside it."""
+    flags = Path(EXTENSION).with_name("flags").read_text()
+    [value] = re.findall(rf"-DWITH_{library}=([01])\b", flags)
+    return value == "1"
 
 
 def connect(path=":memory:", **arguments):

@@ -20,9 +20,11 @@ PERF = (
 
 def write(db, form, source="p", **options):
     """The documents that a writer gives."""
-    query = f"SELECT flamegraph_{form}(?, ?)"
-    if form == "cpuprofiles":
-        query = "SELECT cpuprofile FROM flamegraph_cpuprofiles(?, ?)"
+    query = {
+        "speedscope": "SELECT flamegraph_speedscope(?, ?)",
+        "trace_events": "SELECT flamegraph_trace_events(?, ?)",
+        "cpuprofiles": "SELECT cpuprofile FROM flamegraph_cpuprofiles(?, ?)",
+    }[form]
     return [text.encode() for (text,) in rows(db, query, source, json.dumps(options))]
 
 

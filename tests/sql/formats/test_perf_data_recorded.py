@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from support import import_profile, metrics, problems, stacks
+from support import built_with, import_profile, metrics, problems, stacks
 
 # Compiled without inlining, which `perf script --no-inline` would not show.
 PROGRAM = r"""
@@ -81,12 +81,13 @@ def test_stacks_are_those_of_perf_script(db, folder, options):
     import_profile(db, folder / "perf.data", strict=True)
     expected = perf_script_stacks(folder)
     assert metrics(db, "p")["cpu-clock:u"] == expected.total()
-    if any("no libdw" in reason for _, reason in problems(db)):
+    assert any("no libdw" in reason for _, reason in problems(db)) != built_with("LIBDW")
+    if not built_with("LIBDW"):
         pytest.skip("built without libdw")
     found = Counter()
     for stack, value in stacks(db, "p").items():
         found[own_frames(stack)] += value
-    if any(name.startswith("app::") for stack in found for name in stack):
+    if built_with("LIBIBERTY"):
         assert (found & expected).total() >= 0.99 * expected.total()
         assert ("app::work", *["app::descend"] * 6, "app::spin<long>") in found
         assert "dwarf" not in options or ("main", "app::handle", "app::spin<int>") in found

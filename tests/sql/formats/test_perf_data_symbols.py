@@ -35,7 +35,7 @@ from perf_data_files import (
     sized,
     words,
 )
-from support import DATA, connect, import_profile, problems, rows, stacks
+from support import DATA, built_with, import_profile, problems, rows, stacks
 
 BASE = 0x7F0000000000
 ID_A, ID_B = bytes(range(1, 21)), bytes(range(2, 22))
@@ -60,11 +60,8 @@ def read(db, tmp_path):
 
 
 @pytest.fixture
-def libdw(tmp_path):
-    db = connect()
-    (tmp_path / "probe.data").write_bytes(one_call("/missing").file())
-    import_profile(db, tmp_path / "probe.data")
-    if "no libdw" in causes(db):
+def libdw():
+    if not built_with("LIBDW"):
         pytest.skip("built without libdw")
 
 

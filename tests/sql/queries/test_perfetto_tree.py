@@ -22,8 +22,8 @@ def fg(db):
 def test_every_tag(fg):
     assert rows(
         fg,
-        f"""SELECT _tree_id, _tree_parent_id, depth, name, cumulative_value, lib, bytes
-        FROM fg({CONFIG}('value', 'value', 'grouping', 'lib', 'view', 'PIVOT',
+        """SELECT _tree_id, _tree_parent_id, depth, name, cumulative_value, lib, bytes
+        FROM fg(__intrinsic_flamegraph_config('value', 'value', 'grouping', 'lib', 'view', 'PIVOT',
           'view_pattern', '^malloc$', '', 'filter', 'HIDE_FRAME', 'wrapper', 'i',
           'filter', 'SHOW_STACK', '["m"]', '', 'filter', 'HIDE_STACK', 'MAIN', '',
           'aggregate', 'SUM', 'bytes', 'bytes'))""",

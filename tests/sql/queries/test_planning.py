@@ -54,31 +54,40 @@ def test_or_over_two_sets_of_arguments_loses_no_row(small):
     assert rows(small, query) == [("native", 3), ("perf", 3)]
 
 
-def rows_or_advice(db, query):
-    """Some SQLite versions cannot pass these arguments. None may give wrong rows."""
-    try:
-        return rows(db, query)
-    except sqlite3.OperationalError as error:
-        if "MATERIALIZED" not in str(error):
-            raise
-        return "advice"
+def assert_refused(db, query, cause):
+    with pytest.raises(sqlite3.OperationalError, match=f"{cause}.*MATERIALIZED"):
+        rows(db, query.format(PERF))
 
 
-def test_right_join_is_right_or_refused(small):
-    query = f"SELECT count(*) FROM thread t RIGHT JOIN {PERF} f ON f.id = t.utid"
-    assert rows_or_advice(small, query) in ([(3,)], "advice")
+RIGHT_JOIN = "SELECT count(*) FROM thread t RIGHT JOIN {} f ON f.id = t.utid"
+MANY_CONDITIONS = "SELECT count(*) FROM {} WHERE " + " AND ".join(
+    f"id > -{n}" for n in range(1, 20)
+)
+OR_IN_A_JOIN = """SELECT count(*) FROM thread t CROSS JOIN {} f
+                  WHERE f.id = t.utid OR f.parent_id = t.utid - 1"""
 
 
-def test_many_conditions_are_right_or_refused(small):
-    conditions = " AND ".join(f"id > -{n}" for n in range(1, 20))
-    query = f"SELECT count(*) FROM {PERF} WHERE {conditions}"
-    assert rows_or_advice(small, query) in ([(3,)], "advice")
+def test_a_right_join_is_refused_on_3_40_and_answered_later(small):
+    if sqlite3.sqlite_version_info < (3, 41):
+        assert_refused(small, RIGHT_JOIN, "RIGHT or FULL JOIN")
+    else:
+        assert scalar(small, RIGHT_JOIN.format(PERF)) == 3
 
 
-def test_or_in_a_join_is_right_or_refused(small):
-    query = f"""SELECT count(*) FROM thread t CROSS JOIN {PERF} f
-                WHERE f.id = t.utid OR f.parent_id = t.utid - 1"""
-    assert rows_or_advice(small, query) in ([(3,)], "advice")
+def test_a_null_argument_beside_many_conditions_is_refused(small):
+    assert_refused(small, MANY_CONDITIONS, "so many conditions")
+
+
+def test_a_null_argument_under_an_or_is_answered_until_3_46_and_refused_later(small):
+    if sqlite3.sqlite_version_info < (3, 47):
+        assert scalar(small, OR_IN_A_JOIN.format(PERF)) == 3
+    else:
+        assert_refused(small, OR_IN_A_JOIN, "under this OR")
+
+
+@pytest.mark.parametrize("query", [RIGHT_JOIN, MANY_CONDITIONS, OR_IN_A_JOIN])
+def test_the_advice_of_a_refusal_works_on_every_version(small, query):
+    assert scalar(small, f"WITH m AS MATERIALIZED (SELECT * FROM {PERF}) {query.format('m')}") == 3
 
 
 def test_stored_view_under_an_untrusted_schema(small):
