@@ -1,27 +1,7 @@
-// The reader interface, and reading any input through the reader that its content calls for.
+// Reads any input through the reader that its content calls for.
 #pragma once
 
-#include "io/input.h"
-#include "symbols/libraries.h"
-
-// Strings are NULL when not given.
-typedef struct {
-  const char *format;
-  bool strict;
-  const char *as_metric, *unit; // what bare weights are; formats that name theirs ignore them
-  SymbolSearch symbols;
-  const Summary *summary; // NULL keeps every sample
-} ReadOptions;
-
-typedef enum { PROBE_NO, PROBE_YES, PROBE_NEED_MORE } Probe;
-
-typedef struct {
-  const char *name; // for the option `format` and the column of that name
-  // Judges the first bytes. When `is_all`, no more will be shown and NEED_MORE counts as NO.
-  Probe (*probe)(Text start, bool is_all);
-  // Reads from the start. An error names the line or offset; the caller adds the format.
-  bool (*read)(Input *input, Builder *builder, const ReadOptions *options);
-} Format;
+#include "formats/readers.h"
 
 // The profile in an input, or NULL.
 Profile *format_read(Input *input, const ReadOptions *options);

@@ -1,7 +1,27 @@
-// Every reader. format.c holds the order in which they are tried.
+// The reader interface, and every reader. format.c holds the order in which they are tried.
 #pragma once
 
-#include "formats/format.h"
+#include "io/input.h"
+#include "symbols/libraries.h"
+
+// Strings are NULL when not given.
+typedef struct {
+  const char *format;
+  bool strict;
+  const char *as_metric, *unit; // what bare weights are; formats that name theirs ignore them
+  SymbolSearch symbols;
+  const Summary *summary; // NULL keeps every sample
+} ReadOptions;
+
+typedef enum { PROBE_NO, PROBE_YES, PROBE_NEED_MORE } Probe;
+
+typedef struct {
+  const char *name; // for the option `format` and the column of that name
+  // Judges the first bytes. When `is_all`, no more will be shown and NEED_MORE counts as NO.
+  Probe (*probe)(Text start, bool is_all);
+  // Reads from the start. An error names the line or offset; the caller adds the format.
+  bool (*read)(Input *input, Builder *builder, const ReadOptions *options);
+} Format;
 
 extern const Format PERF_DATA_FORMAT;
 extern const Format PERFETTO_FORMAT;

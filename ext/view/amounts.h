@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "view/view.h"
+#include "view/types.h"
 
 static inline void *amounts_data(Amounts amounts) {
   return amounts.reals ? (void *)amounts.reals : (void *)amounts.integers;

@@ -1,7 +1,7 @@
 // show_stack, hide_stack and hide_frame, for views and for everything that has no view.
 #pragma once
 
-#include "view/view.h"
+#include "view/types.h"
 
 typedef struct {
   // By row: itself if it is kept, else its nearest kept ancestor, else NONE.

@@ -1,19 +1,7 @@
 // Adds up profiles, or single stacks, in memory for the distinct stacks and origins alone.
 #pragma once
 
-#include "query/merge/metrics.h"
-
-typedef struct {
-  uint32_t callsite, origin;
-} MergedRow;
-
-// Zeroed, it is empty. Begin every use with merge_resume, and end with merge_free.
-typedef struct {
-  Builder builder; // holds the stacks, origins and notes
-  MergedMetrics metrics;
-  VECTOR(MergedRow) rows;
-  IntMap row_index;
-} Merge;
+#include "query/merge/state.h"
 
 // Makes `task` the one that the other functions work for.
 bool merge_resume(Merge *merge, Task *task);

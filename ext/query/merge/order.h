@@ -1,7 +1,7 @@
 // An order for the parts of a merge that their content alone decides.
 #pragma once
 
-#include "query/merge/merge.h"
+#include "query/merge/state.h"
 
 // Renumbers the callsites so that siblings are in order, and sorts the metadata. Gives the rows in
 // order of origin, for the caller to free.
