@@ -1,13 +1,27 @@
 #include "base/os.h"
 
+#include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
+
+const char *os_error_text(int error, OsErrorText *room) {
+  return strerror_r(error, room->text, sizeof room->text);
+}
+
+const char *os_environment(const char *name) { return getenv(name); }
 
 int64_t os_now_ms(void) {
   struct timespec now;
@@ -42,6 +56,8 @@ bool os_thread_start(OsThread *thread, void *(*run)(void *argument), void *argum
 
 void os_thread_join(OsThread thread) { pthread_join(thread, NULL); }
 
+void os_once(OsOnce *once, void (*run)(void)) { pthread_once(once, run); }
+
 // ---- Files.
 
 int os_open(const char *path) { return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY); }
@@ -60,6 +76,18 @@ bool os_status(int descriptor, FileStatus *status) {
   return true;
 }
 
+bool os_path_status(const char *path, FileStatus *status) {
+  struct stat found;
+  if (stat(path, &found) != 0) return false;
+  *status = status_from(&found);
+  return true;
+}
+
+uint32_t os_file_generation(int descriptor) {
+  long generation = 0;
+  return ioctl(descriptor, FS_IOC_GETVERSION, &generation) == 0 ? (uint32_t)generation : 0;
+}
+
 bool os_wait_for_bytes(int descriptor, int milliseconds) {
   return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, milliseconds) > 0;
 }
@@ -71,3 +99,47 @@ bool os_seek(int descriptor, uint64_t offset) {
 }
 
 void os_close(int descriptor) { close(descriptor); }
+
+bool os_real_path(const char *path, Path *real) {
+  _Static_assert(sizeof real->text >= PATH_MAX, "realpath may write PATH_MAX bytes");
+  return realpath(path, real->text) != NULL;
+}
+
+const char *os_temporary_folder(void) {
+  const char *folder = getenv("TMPDIR");
+  return folder && *folder ? folder : "/tmp";
+}
+
+int os_open_temporary(void) {
+  Path path;
+  (void)snprintf(path.text, sizeof path.text, "%s/flamegraph-XXXXXX", os_temporary_folder());
+  int descriptor = mkostemp(path.text, O_CLOEXEC);
+  if (descriptor >= 0) unlink(path.text);
+  return descriptor;
+}
+
+int64_t os_write(int descriptor, const void *bytes, size_t size) {
+  return write(descriptor, bytes, size);
+}
+
+const char *os_descriptor_path(int descriptor, Path *path) {
+  (void)snprintf(path->text, sizeof path->text, "/proc/self/fd/%d", descriptor);
+  return path->text;
+}
+
+// ---- The running kernel.
+
+bool os_kernel_is(Text release, Text host_name) {
+  struct utsname running;
+  return uname(&running) == 0 && text_equals(release, text_of(running.release)) &&
+         text_equals(host_name, text_of(running.nodename));
+}
+
+Text os_vdso(void) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+  if (!header || header->e_ident[EI_CLASS] != ELFCLASS64) return (Text){0};
+  // The table of sections is the last thing in it.
+  size_t size = (size_t)header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+  return (Text){(const char *)header, size};
+}

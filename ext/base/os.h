@@ -7,6 +7,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/text.h"
+
+// Why the last call failed, in words. The result may point into `room`.
+typedef struct {
+  char text[128];
+} OsErrorText;
+const char *os_error_text(int error, OsErrorText *room);
+
+// An environment variable, or NULL.
+const char *os_environment(const char *name);
+
 // Milliseconds on a clock that never goes back. It is cheap, and may lag by a few.
 int64_t os_now_ms(void);
 
@@ -25,6 +36,11 @@ typedef pthread_t OsThread;
 bool os_thread_start(OsThread *thread, void *(*run)(void *argument), void *argument);
 void os_thread_join(OsThread thread);
 
+// Calls `run` once in the life of the process. A static OsOnce starts as OS_ONCE.
+typedef pthread_once_t OsOnce;
+#define OS_ONCE PTHREAD_ONCE_INIT
+void os_once(OsOnce *once, void (*run)(void));
+
 // ---- Files. A descriptor is -1 on failure.
 
 typedef struct {
@@ -35,9 +51,37 @@ typedef struct {
 // Never blocks, even on a named pipe that has no writer yet.
 int os_open(const char *path);
 bool os_status(int descriptor, FileStatus *status);
+// The same without opening the file, which for a device can have effects.
+bool os_path_status(const char *path, FileStatus *status);
+// What tells a file from an earlier one with the same inode; 0 if the file system does not say.
+uint32_t os_file_generation(int descriptor);
 // Whether a read would give something, or the end, within this time.
 bool os_wait_for_bytes(int descriptor, int milliseconds);
 // The number of bytes read, 0 at the end, or -1.
 int64_t os_read(int descriptor, void *into, size_t room);
 bool os_seek(int descriptor, uint64_t offset);
 void os_close(int descriptor);
+
+// Linux's PATH_MAX, so it holds any path that can be opened.
+typedef struct {
+  char text[4096];
+} Path;
+
+// The absolute path without symbolic links.
+bool os_real_path(const char *path, Path *real);
+
+const char *os_temporary_folder(void);
+// A new, empty file in that folder. It has no name, so nothing is left behind if the host is
+// killed.
+int os_open_temporary(void);
+// The number of bytes written, or -1.
+int64_t os_write(int descriptor, const void *bytes, size_t size);
+// A path by which an open file can be opened again, even one without a name.
+const char *os_descriptor_path(int descriptor, Path *path);
+
+// ---- The running kernel.
+
+// Whether `uname -r` and `uname -n` give these.
+bool os_kernel_is(Text release, Text host_name);
+// The ELF image of this process's vDSO. Its data is NULL if there is none, or it is not 64-bit.
+Text os_vdso(void);

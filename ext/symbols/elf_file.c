@@ -1,16 +1,11 @@
+// Opens and closes ELF files, and finds their sections and their DWARF.
 #include "symbols/elf_file.h"
 
 #if WITH_LIBDW
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <linux/fs.h>
-#include <pthread.h>
 #include <setjmp.h>
-#include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "symbols/host.h"
 
@@ -20,8 +15,8 @@ static _Thread_local jmp_buf *out_of_memory_exit;
 static void choose_elf_version(void) { elf_version(EV_CURRENT); }
 
 static void prepare_libelf(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, choose_elf_version);
+  static OsOnce once = OS_ONCE;
+  os_once(&once, choose_elf_version);
 }
 
 static bool identify(ElfFile *file) {
@@ -40,27 +35,22 @@ bool elf_file_open(ElfFile *file, const char *path) {
   int descriptor = host_open(path, sizeof(Elf32_Ehdr));
   if (descriptor < 0) return false;
   prepare_libelf();
-  struct stat status;
-  long generation = 0;
-  if (fstat(descriptor, &status) == 0) file->inode = status.st_ino;
-  if (ioctl(descriptor, FS_IOC_GETVERSION, &generation) == 0)
-    file->generation = (uint32_t)generation;
+  FileStatus status;
+  if (os_status(descriptor, &status)) file->inode = status.inode;
+  file->generation = os_file_generation(descriptor);
   file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
   // No descriptor stays open, as a recording may name thousands of files.
   if (file->elf && elf_cntl(file->elf, ELF_C_FDREAD) != 0) elf_file_close(file);
-  close(descriptor);
+  os_close(descriptor);
   return identify(file);
 }
 
 bool elf_file_open_vdso(Task *task, ElfFile *file) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
-  const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-  if (!header || header->e_ident[EI_CLASS] != ELFCLASS64) return false;
-  size_t size = (size_t)header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-  file->image = NEW_UNSET(task, char, size);
+  Text image = os_vdso();
+  file->image = image.data ? NEW_UNSET(task, char, image.size) : NULL;
   if (!file->image) return false;
   prepare_libelf();
-  file->elf = elf_memory(memcpy(file->image, header, size), size);
+  file->elf = elf_memory(memcpy(file->image, image.data, image.size), image.size);
   return identify(file);
 }
 

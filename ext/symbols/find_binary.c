@@ -5,7 +5,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <zlib.h>
 
 #include "io/fields.h"
@@ -214,7 +213,7 @@ static void find_shared(Search *search) {
   bool is_found =
       name.data[0] == '/'
           ? try_roots(search, try_shared, name.data)
-          : realpath(is_separate ? search->debug_found.text : search->found.text, real.text) &&
+          : os_real_path(is_separate ? search->debug_found.text : search->found.text, &real) &&
                 try_shared(search, path_printf(&search->candidate, "%.*s%s", folder_size(&real),
                                                real.text, name.data));
   if (!is_found) try_build_id_folders(search, try_shared);
@@ -252,10 +251,10 @@ static bool place_debug_file(Search *search) {
 
 static bool blame_absence(const Search *search) {
   int error = search->open_error;
-  char room[128];
+  OsErrorText room;
   const char *cause = error == EINVAL    ? "it is not a regular file, or is too small for ELF"
                       : error == ENOEXEC ? "it is not an ELF file"
-                      : error            ? strerror_r(error, room, sizeof room)
+                      : error            ? os_error_text(error, &room)
                       : search->symfs    ? "the file is not under symfs"
                                          : "the file is not there; the option symfs can say where";
   return library_blame(search->task, search->library, "%s", cause);

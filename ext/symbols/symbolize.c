@@ -5,7 +5,7 @@
 
 #include "base/parallel.h"
 #include "symbols/binary.h"
-#include "symbols/symbol_lists.h"
+#include "symbols/host.h"
 
 // Workers read the profile and the libraries, and each writes only to the libraries that it took.
 typedef struct {

@@ -49,17 +49,15 @@ static inline bool amount_add(Amounts to, size_t at, Amounts from, size_t from_a
   return to.reals && !isfinite(to.reals[at] += amount_as_real(from, from_at));
 }
 
-#define OVERFLOW_MESSAGE "a sum overflows 64 bits"
-
 static inline bool amounts_check(Task *task, bool overflowed) {
-  return !overflowed || task_fail(task, OVERFLOW_MESSAGE);
+  return !overflowed || task_overflow(task);
 }
 
-// Adds each of `count` items to the item of `to` that `target` names, if any.
-static inline bool amounts_scatter(Task *task, Amounts to, Amounts from, const uint32_t *target,
-                                   size_t count) {
+// Adds each of `count` items to the item of `to` that `target` names, if any. True if a sum
+// overflowed.
+static inline bool amounts_scatter(Amounts to, Amounts from, const uint32_t *target, size_t count) {
   bool overflowed = false;
   for (size_t i = 0; i < count; i++)
     if (target[i] != NONE) overflowed |= amount_add(to, target[i], from, i);
-  return amounts_check(task, overflowed) && task_tick(task, count);
+  return overflowed;
 }

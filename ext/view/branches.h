@@ -1,4 +1,5 @@
-// The branches of a view, before it has values or an order.
+// The two middle steps of a view. branches.c merges rows into branches, which have no values or
+// order yet. layout.c turns branches into nodes: which are shown, in what order, and where.
 #pragma once
 
 #include "base/trie.h"
@@ -28,3 +29,17 @@ typedef struct {
 bool branches_merge_downward(Task *task, const BranchSource *source, Branches *branches);
 bool branches_merge_upward(Task *task, const BranchSource *source, Branches *branches);
 void branches_free(Branches *branches);
+
+// ---- Layout.
+
+typedef struct {
+  const Forest *forest;
+  const Branches *branches;
+  Amounts width, presence; // by branch; one whose presence is zero is dropped
+  double least_width;
+  int64_t max_depth; // 0 for no limit
+} LayoutSource;
+
+// Fills the view's count, parent, frame, depth, x_start and pruned. Gives the branch of each node,
+// for the caller to free, or NULL on failure.
+uint32_t *layout_nodes(Task *task, const LayoutSource *source, View *view);

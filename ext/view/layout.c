@@ -1,8 +1,8 @@
-#include "view/layout.h"
-
+// Turns branches into nodes, breadth first. The nodes made so far are the queue of those to visit.
 #include "base/bounds.h"
 #include "base/sort.h"
 #include "view/amounts.h"
+#include "view/branches.h"
 
 enum { FEW_SIBLINGS = 24, PREFETCH_DISTANCE = 12 };
 
@@ -101,14 +101,19 @@ static inline void place(Layout *layout, uint32_t index, uint32_t parent, int32_
 // Moves *x past a branch.
 static bool advance(const Layout *layout, int64_t *x, uint32_t index) {
   int64_t width = layout->branches[index].width;
-  if (!layout->source->width.reals)
-    return amounts_check(layout->task, __builtin_add_overflow(*x, width, x));
-  double start = 0, step = 0;
-  memcpy(&start, x, sizeof start);
-  memcpy(&step, &width, sizeof step);
-  start += step;
-  memcpy(x, &start, sizeof start);
-  return amounts_check(layout->task, !isfinite(start));
+  bool overflowed = false;
+  if (layout->source->width.reals) {
+    double start = 0, step = 0;
+    memcpy(&start, x, sizeof start);
+    memcpy(&step, &width, sizeof step);
+    start += step;
+    memcpy(x, &start, sizeof start);
+    overflowed = !isfinite(start);
+  } else {
+    overflowed = __builtin_add_overflow(*x, width, x);
+  }
+  layout->view->overflowed |= overflowed;
+  return amounts_check(layout->task, overflowed);
 }
 
 static bool place_roots(Layout *layout) {

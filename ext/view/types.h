@@ -64,4 +64,5 @@ typedef struct {
   ViewColumn *columns;
   size_t pruned;   // nodes left out by min_pct and max_depth
   ViewTrace trace; // if the spec wants it
+  bool overflowed; // view_build failed because a sum of the values overflows
 } View;

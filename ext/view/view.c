@@ -2,7 +2,7 @@
 #include "view/view.h"
 
 #include "view/amounts.h"
-#include "view/layout.h"
+#include "view/branches.h"
 
 typedef struct {
   Task *task;
@@ -74,22 +74,21 @@ static bool merge(Build *build, const Filters *filters, const ViewSpec *spec) {
   return task_ok(task);
 }
 
-static bool sum_column(const Build *build, Amounts values, ViewColumn *sums) {
+static bool sum_column(const Build *build, Amounts values, ViewColumn *sums, View *view) {
   Task *task = build->task;
   const Branches *branches = &build->branches;
   size_t count = branches->tree.count, rows = build->forest->count;
   Amounts self = sums->self = amounts_zeroed_like(task, values, count);
   Amounts cumulative = sums->cumulative = amounts_like(task, values, count);
-  if (!amounts_data(self) || !amounts_data(cumulative) ||
-      (branches->downward && !amounts_scatter(task, self, values, branches->downward, rows)) ||
-      (branches->upward && !amounts_scatter(task, self, values, branches->upward, rows)))
-    return false;
+  if (!amounts_data(self) || !amounts_data(cumulative)) return false;
+  bool overflowed = branches->downward && amounts_scatter(self, values, branches->downward, rows);
+  if (branches->upward) overflowed |= amounts_scatter(self, values, branches->upward, rows);
   memcpy(amounts_data(cumulative), amounts_data(self), count * sizeof(int64_t));
   const uint32_t *parent = branches->tree.parent;
-  bool overflowed = false;
   for (size_t i = count; i-- > 0;)
     if (parent[i] != NONE) overflowed |= amount_add(cumulative, parent[i], cumulative, i);
-  return amounts_check(task, overflowed) && task_tick(task, count);
+  view->overflowed = overflowed;
+  return amounts_check(task, overflowed) && task_tick(task, rows + count);
 }
 
 static double least_width(const Build *build, double min_pct) {
@@ -107,7 +106,8 @@ static Amounts gather(Task *task, Amounts by_branch, const uint32_t *branch_of, 
   return by_node;
 }
 
-// Upwards, all of a path's value is the self value of its first node.
+// In the upward half a path starts at the frame that was sampled, so all of its value is the self
+// value of its first node, and the callers after it have none.
 static Amounts gather_self(Task *task, const ViewColumn *sums, const uint32_t *branch_of,
                            const View *view) {
   Amounts self = amounts_like(task, sums->self, view->count);
@@ -160,7 +160,8 @@ static bool trace_rows(Build *build, const uint32_t *branch_of, View *view) {
   return task_tick(build->task, build->forest->count);
 }
 
-// The layout can then reuse the memory, which is much faster than getting more.
+// Frees what is kept by row before the layout starts. The layout then reuses that memory, which is
+// much faster than getting more from the system.
 static void forget_rows(Build *build) {
   filtered_free(&build->filtered);
   memory_free(build->branches.downward);
@@ -174,7 +175,7 @@ static bool run(Build *build, const Filters *filters, const ViewSpec *spec, View
       !merge(build, filters, spec))
     return false;
   for (size_t i = 0; i < build->count; i++)
-    if (!sum_column(build, build->values[i], &build->sums[i])) return false;
+    if (!sum_column(build, build->values[i], &build->sums[i], view)) return false;
   if (!spec->wants_trace) forget_rows(build);
   LayoutSource source = {build->forest,
                          &build->branches,

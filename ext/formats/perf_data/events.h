@@ -1,10 +1,64 @@
-// The recorded events: their attributes, which lay out every record, their ids and their names.
+// The records of a perf.data file, and the events that were recorded. An event's attributes say
+// which fields its records have, so no record can be taken apart without them.
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/perf_data/record.h"
+#include "io/fields.h"
 #include "model/builder.h"
 
+// ---- Records, and the numbers that perf gives to their types.
+
+enum {
+  RECORD_MMAP = 1,
+  RECORD_LOST = 2,
+  RECORD_COMM = 3,
+  RECORD_FORK = 7,
+  RECORD_SAMPLE = 9,
+  RECORD_MMAP2 = 10,
+  RECORD_LOST_SAMPLES = 13,
+  RECORD_KSYMBOL = 17,
+  RECORD_CALLCHAIN_DEFERRED = 22,
+  // The recorder's own, which have no timestamp.
+  RECORD_ATTR = 64,
+  RECORD_EVENT_TYPE = 65,
+  RECORD_TRACING_DATA = 66,
+  RECORD_BUILD_ID = 67,
+  RECORD_FINISHED_ROUND = 68,
+  RECORD_AUXTRACE = 71,
+  RECORD_EVENT_UPDATE = 78,
+  RECORD_FEATURE = 80,
+  RECORD_COMPRESSED = 81,
+  RECORD_FINISHED_INIT = 82,
+  RECORD_COMPRESSED2 = 83,
+  RECORD_SIMPLEPERF_KALLSYMS = 32769,
+  RECORD_SIMPLEPERF_SPLIT = 32772,
+  RECORD_SIMPLEPERF_SPLIT_END = 32773,
+  RECORD_SIMPLEPERF_EVENT_ID = 32774,
+};
+
+typedef enum {
+  MODE_UNKNOWN,
+  MODE_KERNEL,
+  MODE_USER,
+  MODE_HYPERVISOR,
+  MODE_GUEST_KERNEL,
+  MODE_GUEST_USER
+} CpuMode;
+
+enum { RECORD_HEADER_BYTES = 8 };
+
+typedef struct {
+  uint32_t type;
+  uint16_t misc;
+  Text body;
+  uint64_t offset; // in the input: its own, or that of the compressed record around it
+} Record;
+
+static inline CpuMode record_mode(const Record *record) { return (CpuMode)(record->misc & 7); }
+
+// ---- Events.
+
+// The bits of an event's `sample_type`: one for each field that its samples have.
 enum {
   SAMPLE_IP = 1 << 0,
   SAMPLE_TID = 1 << 1,
@@ -53,3 +107,31 @@ uint32_t events_owner(const Events *events, const Record *record);
 uint64_t events_record_time(const Events *events, const Record *record);
 
 void events_free(Events *events);
+
+// ---- The fields of one sample record.
+
+enum { BRANCH_WORDS = 3 }; // from, to and flags
+
+// Counter readings, each a value and, `id_at` words later, its event's id.
+typedef struct {
+  Text words;
+  size_t count, stride, id_at;
+} Readings;
+
+// Texts are arrays of words within the record, empty when not recorded.
+typedef struct {
+  CpuMode mode;
+  bool has_ip;
+  uint64_t ip, time, period;
+  int64_t pid, tid, cpu; // or NO_NUMBER
+  Readings readings;
+  Text callchain;
+  Text calls; // the branch stack, if the processor kept it as a call stack
+  uint64_t register_mask;
+  Text registers; // of a 64-bit user context, one for each bit of the mask
+  Text stack;
+  Text unread; // the fields that follow the stack
+} Sample;
+
+// False if the record is too short for its event's fields.
+bool sample_parse(const Event *event, const Record *record, Sample *sample);

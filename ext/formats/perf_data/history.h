@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/perf_data/address_space.h"
-#include "formats/perf_data/record.h"
+#include "formats/perf_data/events.h"
 #include "symbols/libraries.h"
 
 typedef struct {

@@ -1,15 +1,11 @@
 // perf.data, as perf, simpleperf and hiperf write it: the header and the order of reading.
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/os.h"
 #include "formats/perf_data/recording.h"
 #include "formats/readers.h"
 #include "io/decoders.h"
-#include "symbols/host.h"
 #include "symbols/symbolize.h"
 
 #define MAGIC "PERFILE2"
@@ -124,33 +120,27 @@ static bool needs_features_first(const Recording *recording, const Header *heade
   return has_feature(header, FEATURE_HIPERF_STACKS);
 }
 
-static bool fail_to_copy(Task *task, const char *folder) {
-  char room[128];
+static bool fail_to_copy(Task *task) {
+  OsErrorText room;
   return task_fail(task,
                    "this recording is read out of order, and a copy of the stream cannot be made "
                    "in %.200s: %s",
-                   folder, strerror_r(errno, room, sizeof room));
+                   os_temporary_folder(), os_error_text(errno, &room));
 }
 
 // A seekable copy of a stream that is still at its start.
 static Input *copy_to_file(Input *input) {
   Task *task = input->task;
-  const char *folder = getenv("TMPDIR");
-  if (!folder || !*folder) folder = "/tmp";
-  Path path;
-  path_printf(&path, "%s/flamegraph-XXXXXX", folder);
-  int descriptor = mkostemp(path.text, O_CLOEXEC);
-  if (descriptor < 0) return fail_to_copy(task, folder), NULL;
-  // Nameless from the start, so that nothing is left behind if the host is killed.
-  unlink(path.text);
+  int descriptor = os_open_temporary();
+  if (descriptor < 0) return fail_to_copy(task), NULL;
   for (Text ahead; task_ok(task) && (ahead = input_peek(input, 1)).size;) {
-    ssize_t size = write(descriptor, ahead.data, ahead.size);
-    if (size < 0 && errno != EINTR) fail_to_copy(task, folder);
+    int64_t size = os_write(descriptor, ahead.data, ahead.size);
+    if (size < 0 && errno != EINTR) fail_to_copy(task);
     if (size > 0) input_skip(input, (size_t)size);
   }
-  path_printf(&path, "/proc/self/fd/%d", descriptor);
-  Input *copy = task_ok(task) ? input_open_file(task, path.text) : NULL;
-  close(descriptor);
+  Path path;
+  Input *copy = task_ok(task) ? input_open_file(task, os_descriptor_path(descriptor, &path)) : NULL;
+  os_close(descriptor);
   return copy;
 }
 
@@ -169,7 +159,8 @@ static bool read_sections(Recording *recording, Input *input, const Header *head
   if (!move_to(input, header->data.offset))
     return task_fail(task, "the recording is cut off before its first record");
   if (!is_finished) {
-    // Or it recorded nothing, and the table of sections is here: its first offset reads as size 0.
+    // The size is also 0 if nothing was recorded. The table of sections then starts here, and its
+    // first offset reads as the header of a record without a size.
     Text ahead = input_peek(input, RECORD_HEADER_BYTES);
     if (!ahead.size) return task_ok(task);
     if (!(word_at(ahead, 0) >> 48)) return read_features(recording, input, header);
@@ -216,7 +207,7 @@ static bool read_file_form(Recording *recording, Input *input) {
   Input *copy = recording->libraries.options->may_open_files
                     ? copy_to_file(input)
                     : input_open_memory(recording->task, input_peek(input, SIZE_MAX));
-  // The stream has told its progress.
+  // Progress was reported while copying, and must not start again from 0.
   void (*progress)(Task *, uint64_t, uint64_t) = recording->task->progress;
   recording->task->progress = NULL;
   if (copy && task_ok(recording->task) && (has_events || read_events(recording, copy, &header)))
@@ -265,9 +256,9 @@ static bool finish(Recording *recording) {
 }
 
 static bool check_symfs(Task *task, const SymbolSearch *options) {
-  struct stat status;
+  FileStatus status;
   return !options->symfs || !options->may_open_files ||
-         (stat(options->symfs, &status) == 0 && S_ISDIR(status.st_mode)) ||
+         (os_path_status(options->symfs, &status) && status.is_folder) ||
          task_fail(task, "the option symfs: '%.200s' is not a folder", options->symfs);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/perf_data/record.h"
+#include "formats/perf_data/events.h"
 
 typedef bool (*RecordHandler)(void *context, const Record *record);
 

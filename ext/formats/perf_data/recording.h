@@ -31,14 +31,10 @@ typedef struct {
 
 // Reads records from the input's offset up to `end`, or for UINT64_MAX to the end of the input.
 bool records_read(Recording *recording, Input *input, uint64_t end);
-// The queue's handler.
+// Takes the records that the queue has put in order of time.
 bool records_apply(void *recording, const Record *record);
 
 bool feature_is_used(uint64_t feature);
 bool feature_read(Recording *recording, uint64_t feature, Text bytes);
 // One entry of the table of build ids, which a pipe has as a record.
 bool feature_read_build_id(Recording *recording, const Record *record);
-
-// The symbols that simpleperf and hiperf save in their recordings. False if they are damaged.
-bool simpleperf_read_files(Libraries *libraries, Text bytes, bool is_protobuf);
-bool hiperf_read_files(Libraries *libraries, Text bytes);

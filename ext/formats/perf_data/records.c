@@ -24,7 +24,7 @@ static bool count_lost(Recording *recording, const Record *record) {
   bool is_told = record->type == RECORD_LOST;
   uint64_t count = word_at(record->body, is_told);
   if (!is_told && record->misc & MISC_FILTERED_OUT) return true;
-  // perf's own totals have no time.
+  // The kernel's records have a time. One without is a total that perf wrote at the end.
   bool is_total = !events_record_time(&recording->events, record) && recording->events.list.count &&
                   recording->events.list.items[0].marks_all_records;
   int64_t *sum = is_told    ? &recording->lost_as_told

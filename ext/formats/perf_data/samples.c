@@ -97,7 +97,8 @@ static bool start_waiting(Samples *samples, const Sample *sample, size_t first_r
   uint64_t cookie = stacks->deferred_cookie;
   Chain kernel_part = stacks->chain;
   stacks->chain = (Chain){0};
-  if (thread->cookie != cookie) end_waiting(samples, thread, TEXT("")); // theirs was lost
+  if (thread->cookie != cookie)
+    end_waiting(samples, thread, TEXT("")); // no user part came for those
   thread->pid = sample->pid;
   thread->tid = sample->tid;
   thread->cookie = cookie;

@@ -1,8 +1,36 @@
-// From a sample's call chain to the profile's frames.
+// From a sample's call chain to the profile's frames and callsites.
+//
+// Finding stacks in the tree of callsites is half of the work of reading. So they are gathered in
+// batches, and one batch is placed in the tree by another thread while the next is being filled.
 #pragma once
 
-#include "formats/perf_data/stack_batch.h"
 #include "formats/perf_data/unwind.h"
+
+// Threads are spread over lanes by their ids. A batch holds only the part of each stack that
+// differs from the one before it in its lane.
+enum { STACK_LANES = 61 };
+
+typedef struct {
+  uint32_t first_row, row_count; // the samples that have this stack
+  uint32_t lane, kept_depth;
+  uint32_t first_frame, frame_count; // what follows the kept part, outermost first
+  uint32_t callsite;                 // once placed
+} BatchedStack;
+
+typedef struct {
+  VECTOR(BatchedStack) stacks;
+  Indices frames;
+} StackBatch;
+
+typedef struct {
+  Indices callsites[STACK_LANES]; // outermost first
+} StackLanes;
+
+// Gives each stack its callsite. Batches must be placed in order.
+bool stack_batch_place(Task *task, StackBatch *batch, StackLanes *lanes, Trie *callsites);
+
+void stack_batch_free(StackBatch *batch);
+void stack_lanes_free(StackLanes *lanes);
 
 // The last stack of a thread, whose outer part the next one most often shares.
 typedef struct {

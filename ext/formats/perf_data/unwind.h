@@ -2,7 +2,6 @@
 #pragma once
 
 #include "formats/perf_data/history.h"
-#include "formats/perf_data/sample.h"
 #include "symbols/frame_rules.h"
 
 // One address of a call chain.

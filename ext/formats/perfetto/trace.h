@@ -1,11 +1,11 @@
-// The state of a Perfetto trace that is being read.
+// The state of a Perfetto trace that is being read. read.c cuts the trace into packets, and hands
+// CPU samples to samples.c and heap dumps to heap.c. Both become rows of the profile.
 #pragma once
 
+#include "formats/perfetto/appended.h"
 #include "formats/perfetto/clocks.h"
-#include "formats/perfetto/deobfuscation.h"
 #include "formats/perfetto/interning.h"
 #include "formats/perfetto/names.h"
-#include "formats/perfetto/symbols.h"
 
 // What heapprofd has counted for one stack since the recording began.
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
   Moment moment;
 } Trace;
 
-// Each reads the message of that name.
+// These read Perfetto's messages PerfSample, StackSample and ProfilePacket.
 bool trace_add_perf_sample(Trace *trace, Text message);
 bool trace_add_stack_sample(Trace *trace, Text message);
 bool trace_add_profile_packet(Trace *trace, Text message);

@@ -199,7 +199,8 @@ static bool use_merged(Task *task, TableTree *tree, const Indices *columns, Fore
     Amounts *sums = &frames->sums[columns->items[i]];
     if (!amounts_data(*sums)) {
       *sums = amounts_zeroed_like(task, values[i], frames->merged.count);
-      if (task_ok(task)) amounts_scatter(task, *sums, values[i], frames->node, tree->count);
+      if (task_tick(task, tree->count))
+        amounts_check(task, amounts_scatter(*sums, values[i], frames->node, tree->count));
     }
     values[i] = *sums;
   }
@@ -262,7 +263,7 @@ static bool build_view(Task *task, TableTree *tree, const TreeQuery *query, Amou
   if (task_ok(task))
     view_build(task, &forest, values, query->values.count, query->filters, &spec, view);
   VECTOR_FREE(&valued);
-  if (overflowing != NONE && strcmp(task->message, OVERFLOW_MESSAGE) == 0)
+  if (overflowing != NONE && view->overflowed)
     table_tree_locate(task, tree, overflowing, tree->columns.items[overflowing].overflow_row);
   return task_ok(task);
 }

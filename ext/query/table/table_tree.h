@@ -11,7 +11,7 @@ typedef struct {
   StringId name;
   Column column;
   Amounts amounts;       // once the column has served as values
-  uint32_t overflow_row; // then: where their running total overflows, or NONE
+  uint32_t overflow_row; // the row at which the total of `amounts` overflows, or NONE
 } TreeColumn;
 
 // The frames of the rows, and the rows merged by them, under one list of grouping columns.
@@ -65,7 +65,7 @@ typedef struct {
 } TreeQuery;
 
 typedef struct {
-  View view; // its frames are rows that have them
+  View view; // a node's `frame` is a row of the table that has that frame
   size_t aggregate_count;
   Column *aggregates;
 } TreeAnswer;

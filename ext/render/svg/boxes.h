@@ -63,6 +63,9 @@ typedef struct {
 // whatever happens.
 bool boxes_choose(Boxes *boxes);
 void boxes_draw_only(Boxes *boxes, size_t count);
+// Writes the boxes as SVG elements, for readers without scripts; viewer.js draws the same ones.
+// `y` is where row 0 starts. Stops when the room is used up, and gives the number that fitted.
+size_t boxes_draw(const Boxes *boxes, int64_t y, Buffer *out);
 // Appends members of a JSON object.
 void boxes_append_data(const Boxes *boxes, Buffer *out);
 void boxes_free(Boxes *boxes);

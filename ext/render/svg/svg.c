@@ -2,7 +2,7 @@
 #include "base/parallel.h"
 #include "render/escape.h"
 #include "render/render.h"
-#include "render/svg/box_elements.h"
+#include "render/svg/boxes.h"
 #include "render/svg/search_index.h"
 
 static const unsigned char STYLE_SHEET[] = {

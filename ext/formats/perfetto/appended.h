@@ -1,7 +1,28 @@
-// The ProGuard and R8 maps that `traceconv deobfuscate` appends to a trace.
+// What traceconv appends to a finished trace. It comes after the frames that it is about, so it is
+// gathered while reading and applied at the end.
 #pragma once
 
 #include "formats/perfetto/names.h"
+
+// ---- The symbols from `traceconv symbolize`.
+
+typedef struct {
+  uint32_t first, count;
+} SymbolRun;
+
+// Zeroed, it is empty.
+typedef struct {
+  Pool addresses;         // of a library, by path and build id
+  VECTOR(SymbolRun) runs; // by the id of an address - 1
+  VECTOR(Symbol) symbols; // outermost first
+} LateSymbols;
+
+// Adds a ModuleSymbols message.
+bool late_symbols_add(Builder *builder, LateSymbols *late, Text message);
+bool late_symbols_apply(Builder *builder, const LateSymbols *late);
+void late_symbols_free(LateSymbols *late);
+
+// ---- The ProGuard and R8 maps from `traceconv deobfuscate`.
 
 // One original method behind an obfuscated name.
 typedef struct {
