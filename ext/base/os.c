@@ -58,6 +58,19 @@ void os_thread_join(OsThread thread) { pthread_join(thread, NULL); }
 
 void os_once(OsOnce *once, void (*run)(void)) { pthread_once(once, run); }
 
+void os_monitor_lock(OsMonitor *monitor) { pthread_mutex_lock(&monitor->mutex); }
+
+void os_monitor_unlock(OsMonitor *monitor) { pthread_mutex_unlock(&monitor->mutex); }
+
+void os_monitor_wait(OsMonitor *monitor) { pthread_cond_wait(&monitor->changed, &monitor->mutex); }
+
+void os_monitor_wake(OsMonitor *monitor) { pthread_cond_broadcast(&monitor->changed); }
+
+void os_monitor_free(OsMonitor *monitor) {
+  pthread_cond_destroy(&monitor->changed);
+  pthread_mutex_destroy(&monitor->mutex);
+}
+
 // ---- Files.
 
 int os_open(const char *path) { return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY); }
@@ -93,6 +106,10 @@ bool os_wait_for_bytes(int descriptor, int milliseconds) {
 }
 
 int64_t os_read(int descriptor, void *into, size_t room) { return read(descriptor, into, room); }
+
+int64_t os_read_at(int descriptor, uint64_t offset, void *into, size_t room) {
+  return pread(descriptor, into, room, (off_t)offset);
+}
 
 bool os_seek(int descriptor, uint64_t offset) {
   return lseek(descriptor, (off_t)offset, SEEK_SET) >= 0;

@@ -36,6 +36,23 @@ typedef pthread_t OsThread;
 bool os_thread_start(OsThread *thread, void *(*run)(void *argument), void *argument);
 void os_thread_join(OsThread thread);
 
+// A lock, and a way to sleep until another thread has changed what it guards.
+typedef struct {
+  pthread_mutex_t mutex;
+  pthread_cond_t changed;
+} OsMonitor;
+
+#define OS_MONITOR_UNLOCKED                                                                        \
+  { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER }
+
+void os_monitor_lock(OsMonitor *monitor);
+void os_monitor_unlock(OsMonitor *monitor);
+// Gives the lock up while it sleeps, and may return without having been woken.
+void os_monitor_wait(OsMonitor *monitor);
+// Wakes every thread that waits.
+void os_monitor_wake(OsMonitor *monitor);
+void os_monitor_free(OsMonitor *monitor);
+
 // Calls `run` once in the life of the process. A static OsOnce starts as OS_ONCE.
 typedef pthread_once_t OsOnce;
 #define OS_ONCE PTHREAD_ONCE_INIT
@@ -59,6 +76,8 @@ uint32_t os_file_generation(int descriptor);
 bool os_wait_for_bytes(int descriptor, int milliseconds);
 // The number of bytes read, 0 at the end, or -1.
 int64_t os_read(int descriptor, void *into, size_t room);
+// The same from a place in a regular file. Several threads may call it at once.
+int64_t os_read_at(int descriptor, uint64_t offset, void *into, size_t room);
 bool os_seek(int descriptor, uint64_t offset);
 void os_close(int descriptor);
 

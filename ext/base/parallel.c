@@ -29,6 +29,14 @@ static void *work(void *argument) {
   return NULL;
 }
 
+bool parallel_adopt_failure(Task *task, const Task *part) {
+  if (task_ok(task) && !task_ok(part)) {
+    task->status = part->status;
+    memcpy(task->message, part->message, sizeof task->message);
+  }
+  return task_ok(task);
+}
+
 bool parallel_run(Task *task, unsigned parts, PartFunction function, void *shared) {
   Worker workers[MOST_WORKERS];
   atomic_bool abandoned = false;
@@ -48,10 +56,7 @@ bool parallel_run(Task *task, unsigned parts, PartFunction function, void *share
       os_thread_join(worker->thread);
     else if (task_ok(task))
       work(worker);
-    if (task_ok(task) && !task_ok(&worker->task)) {
-      task->status = worker->task.status;
-      memcpy(task->message, worker->task.message, sizeof task->message);
-    }
+    parallel_adopt_failure(task, &worker->task);
   }
   return task_ok(task);
 }

@@ -12,5 +12,8 @@ typedef void (*PartFunction)(Task *task, void *shared, unsigned part);
 unsigned parallel_parts(const Task *task, size_t units, size_t least_units);
 
 // Runs `parts` parts, at most MOST_WORKERS, and reports the error of the first that failed. A part
-// that gets no thread runs after part 0, so no part may wait for another.
+// that gets no thread runs after part 0, so part 0 may wait only for work that another has begun.
 bool parallel_run(Task *task, unsigned parts, PartFunction function, void *shared);
+
+// Gives the task the error of a part that has stopped working, if it has one. False after either's.
+bool parallel_adopt_failure(Task *task, const Task *part);

@@ -93,18 +93,29 @@ void input_fill_window(Input *input, size_t at_least) {
   }
 }
 
-enum { LEAST_ROOM = 4 }; // what a fill may count on
-
-void input_read_ahead(Input *input, size_t total) {
-  if (input->exhausted || !input->storage) return;
-  size_t start = (size_t)(input->window.data - input->storage);
-  if (start + total + LEAST_ROOM > input->capacity) return;
-  while (input->window.size < total && !input->exhausted && task_poll(input->task)) {
-    size_t size = input->fill(input, input->storage + start + input->window.size,
-                              total - input->window.size + LEAST_ROOM);
-    input->window.size += size;
-    input->exhausted = size == 0;
+Text input_read(Input *input, char *into, size_t room) {
+  size_t size = 0;
+  while (size < room) {
+    Text ahead = input_peek(input, 1);
+    if (!ahead.size) break;
+    if (ahead.size > room - size) ahead.size = room - size;
+    memcpy(into + size, ahead.data, ahead.size);
+    input_skip(input, ahead.size);
+    size += ahead.size;
   }
+  return (Text){into, size};
+}
+
+Text input_read_at(Task *task, const Input *input, uint64_t offset, char *into, size_t room) {
+  size_t size = 0;
+  while (size < room) {
+    int64_t more = os_read_at(input->descriptor, offset + size, into + size, room - size);
+    if (more < 0 && errno == EINTR) continue;
+    if (more < 0) fail_with_errno(task, "read the file");
+    if (more <= 0) break;
+    size += (size_t)more;
+  }
+  return (Text){into, size};
 }
 
 bool input_discard(Input *input, uint64_t size) {
@@ -118,6 +129,11 @@ bool input_discard(Input *input, uint64_t size) {
   return true;
 }
 
+bool input_fail_long_line(Input *input) {
+  return task_fail(input->task, "line %" PRId64 " is longer than the limit of %zu MiB",
+                   input->line + 1, LIMIT_LINE_BYTES >> 20);
+}
+
 bool input_line(Input *input, Text *line) {
   const char *end = NULL;
   size_t searched = 0;
@@ -127,9 +143,7 @@ bool input_line(Input *input, Text *line) {
     end = memchr(ahead.data + searched, '\n', ahead.size - searched);
     searched = end ? (size_t)(end - ahead.data) : ahead.size;
   }
-  if (searched > LIMIT_LINE_BYTES)
-    return task_fail(input->task, "line %" PRId64 " is longer than the limit of %zu MiB",
-                     input->line + 1, LIMIT_LINE_BYTES >> 20);
+  if (searched > LIMIT_LINE_BYTES) return input_fail_long_line(input);
   if (!input->window.size || !task_tick(input->task, 1 + searched / 64)) return false;
   *line = text_head(input->window, searched);
   input->line++;

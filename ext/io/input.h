@@ -41,9 +41,10 @@ static inline Text input_peek(Input *input, size_t at_least) {
   return input->window;
 }
 
-// Extends the window to `total` bytes if that needs none of them to move, so that other threads may
-// go on looking at it. Otherwise does nothing.
-void input_read_ahead(Input *input, size_t total);
+// Moves the next `room` bytes to `into`: fewer only if the stream ends or the task fails first.
+Text input_read(Input *input, char *into, size_t room);
+// The same from any place in a seekable file, on any thread, leaving the input where it is.
+Text input_read_at(Task *task, const Input *input, uint64_t offset, char *into, size_t room);
 
 // Passes over bytes that were peeked.
 static inline void input_skip(Input *input, size_t size) {
@@ -56,6 +57,8 @@ bool input_discard(Input *input, uint64_t size);
 
 // The next line without its LF or CRLF. False at the end, or past LIMIT_LINE_BYTES.
 bool input_line(Input *input, Text *line);
+// Says that the next line is past that limit, and returns false.
+bool input_fail_long_line(Input *input);
 
 // Moves within a seekable input. False, with no error, for an offset past its end.
 bool input_seek(Input *input, uint64_t offset);

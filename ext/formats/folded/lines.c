@@ -1,6 +1,8 @@
 #include "formats/folded/lines.h"
 
 #include "base/bounds.h"
+#include "base/scan.h"
+#include "io/chunks.h"
 
 Text name_without_offset(Text name) {
   size_t end = name.size;
@@ -49,65 +51,77 @@ Text folded_line_less_number(const FoldedLine *line) {
   return is_plain_number(take_last_word(&stack)) ? stack : TEXT("");
 }
 
-static size_t shared_prefix_size(Text a, Text b) {
-  enum { STEP = 32 };
-  size_t limit = a.size < b.size ? a.size : b.size, size = 0;
-  while (size + STEP <= limit && memcmp(a.data + size, b.data + size, STEP) == 0) size += STEP;
-  while (size < limit && a.data[size] == b.data[size]) size++;
-  return size;
-}
-
-// Keeps the frames that this stack has in common with the one before, and remembers its text.
+// Keeps the frames that this stack has in common with the one before.
 static void keep_shared_frames(Splitter *splitter, Text stack) {
   Indices *ends = &splitter->frame_ends;
-  size_t shared = shared_prefix_size(stack, buffer_text(&splitter->previous));
+  size_t shared = scan_shared_prefix(stack, splitter->previous);
   bool ends_a_frame = shared == stack.size || stack.data[shared] == ';';
   while (ends->count && ends->items[ends->count - 1] >= shared + ends_a_frame) ends->count--;
-  splitter->previous.size = shared;
-  buffer_append(&splitter->previous, text_from(stack, shared));
+  splitter->previous = stack;
 }
 
-static bool name_other_frames(Task *task, Splitter *splitter, Text stack) {
-  Indices *ends = &splitter->frame_ends, *ids = &splitter->name_ids;
+static bool add_other_frames(Task *task, Splitter *splitter, Text stack) {
+  Indices *ends = &splitter->frame_ends, *semicolons = &splitter->semicolons;
   size_t start = ends->count ? (size_t)ends->items[ends->count - 1] + 1 : 0;
-  splitter->other_names.count = 0;
-  while (start <= stack.size && ends->count <= LIMIT_STACK_DEPTH) {
-    Text rest = text_from(stack, start);
-    Text name = text_split(&rest, ';');
-    if (!VECTOR_PUSH(task, ends, (uint32_t)(start + name.size)) ||
-        !VECTOR_PUSH(task, &splitter->other_names,
-                     name.size ? name_without_offset(name) : (Text){0}))
-      return false;
-    start += name.size + 1;
+  if (start > stack.size) return true;
+  Text rest = text_from(stack, start);
+  if (!scan_find_all(task, rest, ';', semicolons) ||
+      !VECTOR_PUSH(task, semicolons, (uint32_t)rest.size))
+    return false;
+  size_t count = semicolons->count, room = (size_t)LIMIT_STACK_DEPTH + 1 - ends->count;
+  if (count > room) count = room;
+  if (!VECTOR_RESERVE(task, ends, ends->count + count) ||
+      !VECTOR_RESERVE(task, &splitter->names, splitter->names.count + count))
+    return false;
+  for (size_t i = 0, name_start = 0; i < count; i++) {
+    size_t name_end = semicolons->items[i];
+    ends->items[ends->count + i] = (uint32_t)(start + name_end);
+    splitter->names.items[splitter->names.count + i] =
+        (Text){rest.data + name_start, name_end - name_start};
+    name_start = name_end + 1;
   }
-  size_t count = splitter->other_names.count;
-  if (!VECTOR_RESERVE(task, ids, ids->count + count + 1)) return false;
-  ids->count += count;
-  return pool_intern_all(task, &splitter->names, splitter->other_names.items, count,
-                         ids->items + ids->count - count);
+  ends->count += count;
+  splitter->names.count += count;
+  return true;
 }
 
-bool splitter_add(Task *task, Splitter *splitter, Text text) {
-  SplitLine line = {.text = text};
-  line.kind = folded_line_parse(text, &line.parsed);
-  Text stack = line.kind == LINE_STACK ? line.parsed.stack : TEXT("");
+static bool split_line(Task *task, Splitter *splitter, Text text) {
+  if (!VECTOR_PUSH(task, &splitter->lines, (SplitLine){.text = text})) return false;
+  SplitLine *line = &splitter->lines.items[splitter->lines.count - 1];
+  line->kind = folded_line_parse(text, &line->parsed);
+  Text stack = line->kind == LINE_STACK ? line->parsed.stack : TEXT("");
   // heaptrack ends every frame with a semicolon, the last one too.
   if (text_ends_with(stack, TEXT(";"))) stack.size--;
   if (stack.size) {
-    splitter->previous.task = task;
     keep_shared_frames(splitter, stack);
-    line.shared_frames = (uint32_t)splitter->frame_ends.count;
-    if (!name_other_frames(task, splitter, stack)) return false;
-    line.other_frames = (uint32_t)splitter->other_names.count;
+    line->shared_frames = (uint32_t)splitter->frame_ends.count;
+    if (!add_other_frames(task, splitter, stack)) return false;
+    line->other_frames = (uint32_t)splitter->frame_ends.count - line->shared_frames;
   }
-  return task_tick(task, 1) && VECTOR_PUSH(task, &splitter->lines, line);
+  return task_tick(task, 1);
+}
+
+bool splitter_run(Task *task, Splitter *splitter, Text text, char line_end,
+                  const Memo *frame_by_name) {
+  splitter->lines.count = splitter->names.count = splitter->frame_ends.count = 0;
+  splitter->previous = (Text){0};
+  Indices *ends = &splitter->line_ends;
+  if (!scan_find_all(task, text, line_end, ends) || (!text_ends_with(text, (Text){&line_end, 1}) &&
+                                                     !VECTOR_PUSH(task, ends, (uint32_t)text.size)))
+    return false;
+  for (size_t i = 0, start = 0; i < ends->count; start = (size_t)ends->items[i++] + 1)
+    if (!split_line(task, splitter, chunk_line(text, start, ends->items[i]))) return false;
+  if (!VECTOR_RESERVE(task, &splitter->frames, splitter->names.count)) return false;
+  memo_find_all(frame_by_name, splitter->names.items, splitter->names.count,
+                splitter->frames.items);
+  return true;
 }
 
 void splitter_free(Splitter *splitter) {
   VECTOR_FREE(&splitter->lines);
-  VECTOR_FREE(&splitter->name_ids);
-  pool_free(&splitter->names);
-  buffer_free(&splitter->previous);
+  VECTOR_FREE(&splitter->names);
+  VECTOR_FREE(&splitter->frames);
   VECTOR_FREE(&splitter->frame_ends);
-  VECTOR_FREE(&splitter->other_names);
+  VECTOR_FREE(&splitter->line_ends);
+  VECTOR_FREE(&splitter->semicolons);
 }

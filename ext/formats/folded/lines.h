@@ -2,8 +2,7 @@
 // several splitters can work at once.
 #pragma once
 
-#include "base/buffer.h"
-#include "base/pool.h"
+#include "base/memo.h"
 
 // The name less a trailing `+0x1f`.
 Text name_without_offset(Text name);
@@ -24,22 +23,25 @@ typedef struct {
   Text text;
   LineKind kind;
   FoldedLine parsed;
-  // Its first frames are those of the splitter's previous stack. The others have the next name ids.
+  // Its first frames are those of the stack before it. The others have the splitter's next names.
   uint32_t shared_frames, other_frames;
 } SplitLine;
 
-// A zeroed splitter has seen nothing.
+// Lines that lie in memory together. A zeroed splitter has none.
 typedef struct {
   VECTOR(SplitLine) lines;
-  Indices name_ids;
-  Pool names;
+  VECTOR(Text) names;
+  Indices frames; // one for each name; NONE if it was not known
 
   // Files are mostly sorted, so a stack shares most of its frames with the one before.
-  Buffer previous;
-  Indices frame_ends; // in that stack's text
-  VECTOR(Text) other_names;
+  Text previous;
+  Indices frame_ends; // in that stack
+  Indices line_ends, semicolons;
+  char apart[64]; // from the next splitter, which another thread writes
 } Splitter;
 
-// Appends to `lines` and `name_ids`. A stack is cut short one frame past LIMIT_STACK_DEPTH.
-bool splitter_add(Task *task, Splitter *splitter, Text text);
+// Replaces the splitter's lines with those of `text`, the last of which need not have its end. A
+// stack is cut short one frame past LIMIT_STACK_DEPTH.
+bool splitter_run(Task *task, Splitter *splitter, Text text, char line_end,
+                  const Memo *frame_by_name);
 void splitter_free(Splitter *splitter);

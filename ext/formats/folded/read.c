@@ -4,10 +4,8 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
-#include "base/parallel.h"
 #include "formats/readers.h"
-
-enum { SLICE_BYTES = 1 << 20 };
+#include "io/chunks.h"
 
 bool require_line_feeds(Input *input) {
   enum { LOOKED_AT_BYTES = 64 << 10 };
@@ -27,48 +25,47 @@ bool folded_stacks_start(FoldedStacks *stacks, Builder *builder, Text metric, Te
 }
 
 void folded_stacks_free(FoldedStacks *stacks) {
-  for (size_t i = 0; i < FOLDED_LANES; i++) {
-    splitter_free(&stacks->lanes[i].splitter);
-    VECTOR_FREE(&stacks->lanes[i].frame_by_name);
-    VECTOR_FREE(&stacks->lanes[i].callsites);
-  }
+  VECTOR_FREE(&stacks->callsites);
+  memo_free(&stacks->frame_by_name);
+  splitter_free(&stacks->splitter);
 }
 
 bool folded_stacks_set_root(FoldedStacks *stacks, Text name) {
   Builder *builder = stacks->builder;
-  stacks->lanes[0].splitter.frame_ends.count = 0;
   stacks->root = builder_callsite(builder, NONE, builder_named_frame(builder, name));
   return task_ok(builder->task);
 }
 
-static uint32_t frame_named(Builder *builder, FoldedLane *lane, StringId id) {
-  Indices *frames = &lane->frame_by_name;
-  while (frames->count <= id)
-    if (!VECTOR_PUSH(builder->task, frames, NONE)) return NONE;
-  if (frames->items[id] == NONE)
-    frames->items[id] = builder_named_frame(builder, pool_text(&lane->splitter.names, id));
-  return frames->items[id];
+static uint32_t frame_named(FoldedStacks *stacks, Text name) {
+  uint32_t frame = memo_find(&stacks->frame_by_name, name);
+  if (frame != NONE) return frame;
+  frame = builder_named_frame(stacks->builder, name.size ? name_without_offset(name) : (Text){0});
+  if (frame != NONE) memo_add(stacks->builder->task, &stacks->frame_by_name, name, frame);
+  return frame;
 }
 
-static uint32_t stack_callsite(FoldedStacks *stacks, FoldedLane *lane, const SplitLine *line) {
+// The line's other frames start at the splitter's name `first_name`.
+static uint32_t stack_callsite(FoldedStacks *stacks, const Splitter *splitter,
+                               const SplitLine *line, size_t first_name) {
   Builder *builder = stacks->builder;
   size_t depth = (size_t)line->shared_frames + line->other_frames;
   if (depth > LIMIT_STACK_DEPTH)
     task_fail(builder->task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
   if (!task_tick(builder->task, line->other_frames) ||
-      !VECTOR_RESERVE(builder->task, &lane->callsites, depth))
+      !VECTOR_RESERVE(builder->task, &stacks->callsites, depth))
     return NONE;
-  uint32_t *callsites = lane->callsites.items;
+  uint32_t *callsites = stacks->callsites.items;
   uint32_t callsite = line->shared_frames ? callsites[line->shared_frames - 1] : stacks->root;
-  for (size_t level = line->shared_frames; level < depth; level++) {
-    StringId name = lane->splitter.name_ids.items[lane->names_taken++];
-    callsites[level] = callsite =
-        builder_callsite(builder, callsite, frame_named(builder, lane, name));
+  for (size_t level = line->shared_frames, name = first_name; level < depth; level++, name++) {
+    uint32_t frame = splitter->frames.items[name];
+    if (frame == NONE) frame = frame_named(stacks, splitter->names.items[name]);
+    callsites[level] = callsite = builder_callsite(builder, callsite, frame);
   }
   return callsite;
 }
 
-static bool add_line(FoldedStacks *stacks, FoldedLane *lane, const Input *input, SplitLine *line) {
+static bool add_line(FoldedStacks *stacks, const Input *input, const Splitter *splitter,
+                     const SplitLine *line, size_t first_name) {
   Builder *builder = stacks->builder;
   if (line->kind == LINE_IGNORED) return true;
   if (line->kind == LINE_OTHER)
@@ -76,26 +73,22 @@ static bool add_line(FoldedStacks *stacks, FoldedLane *lane, const Input *input,
                            input->line_was_ended ? "no weight at the end of the line"
                                                  : "the last line is cut off before its weight",
                            TEXT_SHOWN(line->text));
-  FoldedLine *parsed = &line->parsed;
+  const FoldedLine *parsed = &line->parsed;
+  int64_t weight = parsed->digits;
   if (line->kind == LINE_TOO_HEAVY)
     task_fail(builder->task, "the weight %.*s overflows 64 bits", TEXT_SHOWN(parsed->weight));
   stacks->stack_count++;
   uint32_t series = builder->profile->metrics.items[stacks->metric].series;
-  return (builder_align_decimals(builder, stacks->metric, &parsed->digits, parsed->decimals) &&
-          builder_sample(builder, series, 0, stack_callsite(stacks, lane, line), 0,
-                         &parsed->digits)) ||
+  return (builder_align_decimals(builder, stacks->metric, &weight, parsed->decimals) &&
+          builder_sample(builder, series, 0, stack_callsite(stacks, splitter, line, first_name), 0,
+                         &weight)) ||
          task_locate(builder->task, "line %" PRId64, input->line);
 }
 
-static FoldedLane *emptied(FoldedLane *lane) {
-  lane->splitter.lines.count = lane->splitter.name_ids.count = lane->names_taken = 0;
-  return lane;
-}
-
-bool folded_stacks_add(FoldedStacks *stacks, const Input *input, Text text) {
-  FoldedLane *lane = emptied(&stacks->lanes[0]);
-  return splitter_add(stacks->builder->task, &lane->splitter, text) &&
-         add_line(stacks, lane, input, lane->splitter.lines.items);
+bool folded_stacks_add(FoldedStacks *stacks, const Input *input, Text line) {
+  Splitter *splitter = &stacks->splitter;
+  return splitter_run(stacks->builder->task, splitter, line, '\n', &stacks->frame_by_name) &&
+         add_line(stacks, input, splitter, splitter->lines.items, 0);
 }
 
 // ---- The format
@@ -114,58 +107,33 @@ static void two_weights_observe(Task *task, TwoWeights *suspicion, const SplitLi
   suspicion->is_ruled_out = !stack.size || pool_intern(task, &suspicion->stacks, stack) <= known;
 }
 
-// Whole lines, in one run for each lane that is used.
 typedef struct {
-  FoldedLane *lanes;
-  Text runs[FOLDED_LANES];
-  char line_end;
-} Slice;
+  Input *input;
+  FoldedStacks stacks;
+  TwoWeights suspicion;
+  Splitter splitters[CHUNK_SLOTS];
+} Reader;
 
-static void split_run(Task *task, void *shared, unsigned part) {
-  Slice *slice = shared;
-  Splitter *splitter = &emptied(&slice->lanes[part])->splitter;
-  for (Text rest = slice->runs[part]; rest.size;) {
-    Text line = text_split(&rest, slice->line_end);
-    line.size -= text_ends_with(line, TEXT("\r"));
-    if (!splitter_add(task, splitter, line)) return;
-  }
-}
-
-static bool read_slice(Input *input, FoldedStacks *stacks, TwoWeights *suspicion, Text text) {
-  Task *task = input->task;
+static bool scan_chunk(Task *task, void *shared, unsigned slot, Text lines) {
+  Reader *reader = shared;
   // A file whose lines end in CR alone arrives as one line with no end.
-  Slice slice = {.lanes = stacks->lanes, .line_end = input->line_was_ended ? '\n' : '\r'};
-  unsigned parts = parallel_parts(task, text.size, SLICE_BYTES / FOLDED_LANES - SLICE_BYTES / 16);
-  if (parts > FOLDED_LANES) parts = FOLDED_LANES;
-  for (unsigned part = 0; part < parts; part++) {
-    Text rest = text_from(text, text.size / (parts - part));
-    text_split(&rest, slice.line_end);
-    slice.runs[part] = text_head(text, text.size - rest.size);
-    text = rest;
-  }
-  parallel_run(task, parts, split_run, &slice);
-  for (FoldedLane *lane = stacks->lanes; lane < stacks->lanes + parts; lane++) {
-    for (size_t i = 0; i < lane->splitter.lines.count && task_ok(task); i++) {
-      input->line++;
-      two_weights_observe(task, suspicion, &lane->splitter.lines.items[i]);
-      add_line(stacks, lane, input, &lane->splitter.lines.items[i]);
-    }
-  }
-  return task_ok(task);
+  char line_end = text_ends_with(lines, TEXT("\n")) ? '\n' : '\r';
+  return splitter_run(task, &reader->splitters[slot], lines, line_end,
+                      &reader->stacks.frame_by_name);
 }
 
-static bool read_lines(Input *input, FoldedStacks *stacks, TwoWeights *suspicion) {
-  Text text;
-  do {
-    text = input_peek(input, SLICE_BYTES);
-    if (text.size > SLICE_BYTES) text.size = SLICE_BYTES;
-    while (text.size && text.data[text.size - 1] != '\n') text.size--;
-    input->line_was_ended = true;
-    input_skip(input, text.size);
-    if (text.size) continue;
-    if (!input_line(input, &text)) break; // the last line, or one longer than a slice
-    input->line--;
-  } while (read_slice(input, stacks, suspicion, text));
+static bool take_chunk(void *shared, unsigned slot, Text lines) {
+  (void)lines;
+  Reader *reader = shared;
+  Input *input = reader->input;
+  const Splitter *splitter = &reader->splitters[slot];
+  for (size_t i = 0, name = 0; i < splitter->lines.count && task_ok(input->task); i++) {
+    const SplitLine *line = &splitter->lines.items[i];
+    input->line++;
+    two_weights_observe(input->task, &reader->suspicion, line);
+    add_line(&reader->stacks, input, splitter, line, name);
+    name += line->other_frames;
+  }
   return task_ok(input->task);
 }
 
@@ -174,22 +142,22 @@ static bool folded_read(Input *input, Builder *builder, const ReadOptions *optio
   const char *unit = options->unit ? options->unit : "count";
   const char *metric = strcmp(unit, "count") == 0 ? "samples" : "value";
   if (options->as_metric) metric = options->as_metric;
-  FoldedStacks stacks;
-  TwoWeights suspicion = {.is_ruled_out = options->format != NULL};
-  if (folded_stacks_start(&stacks, builder, text_of(metric), text_of(unit)) &&
-      read_lines(input, &stacks, &suspicion)) {
-    if (!stacks.stack_count && profile->problems.count)
+  Reader reader = {.input = input, .suspicion = {.is_ruled_out = options->format != NULL}};
+  if (folded_stacks_start(&reader.stacks, builder, text_of(metric), text_of(unit)) &&
+      chunks_read(input, (ChunkReader){scan_chunk, take_chunk, &reader})) {
+    if (!reader.stacks.stack_count && profile->problems.count)
       task_fail(builder->task, "no line is a stack and its weight; line %" PRId64 ": %s",
                 profile->problems.items[0].line,
                 pool_string(&profile->strings, profile->problems.items[0].reason));
-    if (!suspicion.is_ruled_out && stacks.stack_count > 1)
+    if (!reader.suspicion.is_ruled_out && reader.stacks.stack_count > 1)
       task_fail(builder->task,
                 "every line ends in two numbers, as in the output of difffolded.pl. Read the two "
                 "profiles one by one and compare them with flamegraph_diff; or, if the first "
                 "number is part of a name, pass {\"format\": \"folded\"}");
   }
-  pool_free(&suspicion.stacks);
-  folded_stacks_free(&stacks);
+  pool_free(&reader.suspicion.stacks);
+  folded_stacks_free(&reader.stacks);
+  for (size_t i = 0; i < CHUNK_SLOTS; i++) splitter_free(&reader.splitters[i]);
   return task_ok(builder->task);
 }
 

@@ -8,23 +8,15 @@
 // Fails for text whose lines end in CR alone, which would otherwise be misread as one line.
 bool require_line_feeds(Input *input);
 
-enum { FOLDED_LANES = 4 };
-
-// A splitter, and what its names and its previous stack are in the builder.
-typedef struct {
-  Splitter splitter;
-  size_t names_taken;
-  Indices frame_by_name, callsites;
-  char apart[64]; // from the next lane, which another thread writes
-} FoldedLane;
-
 typedef struct {
   Builder *builder;
   Builder *notes;  // where skipped lines are listed; at first the same
   uint32_t metric; // the only one of its series
   uint32_t root;   // the callsite that stacks hang from, or NONE
   int64_t stack_count;
-  FoldedLane lanes[FOLDED_LANES];
+  Indices callsites; // of the latest stack, by depth
+  Memo frame_by_name;
+  Splitter splitter; // for lines that come one by one
 } FoldedStacks;
 
 // Adds a series with this one metric to the builder. Call folded_stacks_free whatever happens.

@@ -19,6 +19,10 @@ void parser_free(Parser *parser) {
 
 // ---- Samples
 
+static bool sample_takes_frames(const Sample *sample) {
+  return sample->is_open && (!sample->saw_blank || sample->is_double_spaced);
+}
+
 static bool add_closed_samples(Parser *parser) {
   size_t count = parser->closed_count;
   parser->closed_count = 0;
@@ -33,7 +37,7 @@ static bool sample_close(Parser *parser) {
   Sample *sample = &parser->sample;
   if (!sample->is_open) return true;
   sample->is_open = false;
-  if (sample->callsite == NONE) sample->callsite = stacks_close(&parser->stacks);
+  sample->callsite = stacks_close(&parser->stacks);
   parser->closed[parser->closed_count++] = *sample;
   return parser->closed_count < COUNT_OF(parser->closed) ? task_ok(parser->builder->task)
                                                          : add_closed_samples(parser);
@@ -71,8 +75,7 @@ static bool sample_open(Parser *parser, const Header *header, Text text) {
   if (!sample_close(parser)) return false;
   if (header_is_cut_off(parser, header)) return skip_line(parser, "", text);
   bool has_period = header->fields & FIELD_PERIOD, is_timed = header->fields & FIELD_TIME;
-  Sample sample = {
-      .is_open = true, .line = parser->input->line, .ts = header->ts, .callsite = NONE};
+  Sample sample = {.is_open = true, .line = parser->input->line, .ts = header->ts};
   if (has_period && !text_to_integer(header->period, &sample.period))
     return task_fail(builder->task, "line %" PRId64 ": the period %.*s overflows 64 bits",
                      sample.line, TEXT_SHOWN(header->period));
@@ -123,8 +126,7 @@ static bool read_comment(Parser *parser, Text text) {
 static bool read_blank(Parser *parser) {
   Sample *sample = &parser->sample;
   if (!parser->layout.has_headers) return sample_close(parser);
-  bool has_stack = sample->callsite != NONE || parser->stacks.open.count;
-  sample->is_double_spaced = sample->is_double_spaced || !has_stack;
+  sample->is_double_spaced = sample->is_double_spaced || !parser->stacks.open.count;
   sample->saw_blank = true;
   return true;
 }
@@ -167,26 +169,45 @@ static bool is_header(const Parser *parser, const Header *header, Text text) {
   return !is_only_a_name || (!char_is_space(text.data[0]) && header->comm.size <= 16);
 }
 
-bool parser_line(Parser *parser, Text text) {
+// A line that is not indented with a tab, as a frame usually is.
+static bool read_header_or_other(Parser *parser, Text text, const Header *header) {
+  if (header->side_event.size) {
+    parser->saw_recording = true;
+    return sample_close(parser) && threads_observe(&parser->threads, header);
+  }
+  bool is_timed = header->fields & FIELD_TIME;
+  bool may_be_source = !is_timed && !header->tid_is_certain && text.size > 2 && text.data[2] != ' ';
+  if (may_be_source && sample_takes_frames(&parser->sample) &&
+      stacks_add_source(&parser->stacks, text))
+    return true;
+  if (line_is_bare_frame(text, header)) return read_frame(parser, text);
+  if (is_header(parser, header, text)) return sample_open(parser, header, text);
+  if (text.data[0] == ' ' && !is_timed) return read_frame(parser, text);
+  return text.data[0] == '#' || read_stray(parser, text);
+}
+
+bool parser_line(Parser *parser, Text text, const Header *header) {
+  parser->input->line++;
   if ((!text.size || char_is_space(text.data[text.size - 1])) && !text_trim(text).size)
     return read_blank(parser);
   if (text.data[0] == '\t') return read_frame(parser, text);
   if (line_is_comment(text)) return read_comment(parser, text);
+  if (header) return read_header_or_other(parser, text, header);
+  Header parsed = header_parse(text, parser->layout.has_tids);
+  return read_header_or_other(parser, text, &parsed);
+}
 
-  Header header = header_parse(text, parser->layout.has_tids);
-  if (header.side_event.size) {
-    parser->saw_recording = true;
-    return sample_close(parser) && threads_observe(&parser->threads, &header);
-  }
-  bool is_timed = header.fields & FIELD_TIME;
-  bool may_be_source = !is_timed && !header.tid_is_certain && text.size > 2 && text.data[2] != ' ';
-  if (may_be_source && sample_takes_frames(&parser->sample) &&
-      stacks_add_source(&parser->stacks, text))
-    return true;
-  if (line_is_bare_frame(text, &header)) return read_frame(parser, text);
-  if (is_header(parser, &header, text)) return sample_open(parser, &header, text);
-  if (text.data[0] == ' ' && !is_timed) return read_frame(parser, text);
-  return text.data[0] == '#' || read_stray(parser, text);
+size_t parser_known_frames(Parser *parser, const uint32_t *entries, size_t count) {
+  Indices *open = &parser->stacks.open;
+  if (!sample_takes_frames(&parser->sample) || parser->sample.has_own_frame ||
+      !VECTOR_RESERVE(parser->builder->task, open, open->count + count))
+    return 0;
+  size_t taken = 0;
+  for (uint32_t *next = open->items + open->count; taken < count && entries[taken] != NONE; taken++)
+    next[taken] = entries[taken];
+  open->count += taken;
+  parser->input->line += (int64_t)taken;
+  return taken;
 }
 
 bool parser_finish(Parser *parser) {

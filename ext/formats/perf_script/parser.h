@@ -13,7 +13,7 @@ typedef struct {
   bool is_double_spaced;
   int64_t line, ts, period;
   uint32_t series, origin;
-  uint32_t callsite; // NONE while the frames are in the open stack
+  uint32_t callsite; // once it is closed
 } Sample;
 
 typedef struct {
@@ -34,13 +34,11 @@ typedef struct {
   bool saw_recording;  // something that only a recording has, if not a sample
 } Parser;
 
-static inline bool sample_takes_frames(const Sample *sample) {
-  return sample->is_open && sample->callsite == NONE &&
-         (!sample->saw_blank || sample->is_double_spaced);
-}
-
 Parser parser_new(Input *input, Builder *builder, Layout layout);
-// Takes the line that the input gave last.
-bool parser_line(Parser *parser, Text text);
+// Takes the next line, and counts it. `header` is what header_parse gives for it, or NULL.
+bool parser_line(Parser *parser, Text text, const Header *header);
+// Takes the next lines, which start with a tab, by their numbers in stacks.entry_by_text. Says how
+// many it took: it stops at NONE, and at any line that parser_line has to see.
+size_t parser_known_frames(Parser *parser, const uint32_t *entries, size_t count);
 bool parser_finish(Parser *parser);
 void parser_free(Parser *parser);

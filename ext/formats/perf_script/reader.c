@@ -1,149 +1,121 @@
-// Reads the text of `perf script`. Every line could go through the parser, with the same result;
-// the scanner spares it the lines and stacks that it has seen.
-#include "base/parallel.h"
+// Reads the text of `perf script`. Every line could go through the parser, with the same result.
+// But most lines are frames that it has seen before, so scans on all cores look those up, and take
+// the headers apart.
+#include "base/scan.h"
 #include "formats/folded/read.h"
 #include "formats/perf_script/parser.h"
-#include "formats/perf_script/scanner.h"
 #include "formats/readers.h"
+#include "io/chunks.h"
 
 enum { LAYOUT_BYTES = 128 << 10, MOST_LAYOUT_BYTES = 8 << 20 };
-enum { SLICE_BYTES = 2 << 20, WINDOW_BYTES = 6 * SLICE_BYTES };
+// Shorter lines are left to the parser, so that the headers of a chunk take little memory.
+enum { LEAST_HEADER_BYTES = 16 };
+
+// What a line is, as far as it alone tells.
+typedef enum { RUN_OF_FRAMES, RUN_BLANK, RUN_HEADER, RUN_OTHER } RunKind;
+
+// Lines that start with a tab, or one line of another kind.
+typedef struct {
+  RunKind kind;
+  uint32_t line_count;
+} Run;
 
 typedef struct {
-  Input *input;
-  Parser parser;
+  Indices line_ends;
+  VECTOR(Run) runs;
+  VECTOR(Header) headers; // one for each RUN_HEADER
+  Indices entries;        // one for each line in a RUN_OF_FRAMES; NONE if it was not known yet
+  char apart[64];         // from the next scan, which another thread writes
+} Scan;
 
-  // While the lines up to `scanned_end` are read, the scanner works on the slice after them.
-  Scanner scanner;
-  Scan scanned, scanning;
-  uint64_t scanned_end;
-  Text slice;
-  Indices entry_by_line, callsite_by_stack; // by the scanner's ids; NONE until they were read
+typedef struct {
+  Parser parser;
+  Scan scans[CHUNK_SLOTS];
 } Reader;
 
-// ---- Stacks that were read before
-
-static uint32_t *item_by_id(Task *task, Indices *items, StringId id) {
-  while (items->count <= id)
-    if (!VECTOR_PUSH(task, items, NONE)) return NULL;
-  return &items->items[id];
+static Text line_at(const Scan *scan, Text lines, size_t line) {
+  const uint32_t *ends = scan->line_ends.items;
+  return chunk_line(lines, line ? (size_t)ends[line - 1] + 1 : 0, ends[line]);
 }
 
-static bool read_scanned_line(Reader *reader, StringId id, uint32_t size) {
-  Input *input = reader->input;
-  Indices *open = &reader->parser.stacks.open;
-  uint32_t *entry = item_by_id(input->task, &reader->entry_by_line, id);
-  if (!entry) return false;
-  if (*entry != NONE && sample_takes_frames(&reader->parser.sample) &&
-      !reader->parser.sample.has_own_frame) {
-    input->line++;
-    input_skip(input, size);
-    return VECTOR_PUSH(input->task, open, *entry);
+// ---- Scanning
+
+static bool scan_other_line(Task *task, Scan *scan, Text line, bool has_tids) {
+  Run run = {line.size ? RUN_OTHER : RUN_BLANK, 1};
+  if (line.size >= LEAST_HEADER_BYTES) {
+    run.kind = RUN_HEADER;
+    if (!VECTOR_PUSH(task, &scan->headers, header_parse(line, has_tids))) return false;
   }
-  size_t depth = open->count;
-  Text line;
-  if (!input_line(input, &line)) return false;
-  Stacks *stacks = &reader->parser.stacks;
-  stacks->caller_recalls_line = line.data[0] == '\t' && *entry == NONE;
-  if (parser_line(&reader->parser, line) && stacks->caller_recalls_line && open->count == depth + 1)
-    *entry = open->items[depth];
-  stacks->caller_recalls_line = false;
-  return task_ok(input->task);
+  return VECTOR_PUSH(task, &scan->runs, run);
 }
 
-// Has the effect of parser_line on each line of a stack that directly follows its header, or leaves
-// those lines unread.
-static bool read_scanned_stack(Reader *reader, const ScannedStack *stack) {
-  Input *input = reader->input;
-  Sample *sample = &reader->parser.sample;
-  uint32_t *callsite = item_by_id(input->task, &reader->callsite_by_stack, stack->id);
-  if (!callsite) return false;
-  if (*callsite != NONE) {
-    reader->parser.stacks.open.count = 0;
-    sample->callsite = *callsite;
-    input->line += stack->line_count;
-    input_skip(input, stack->size);
-    return true;
-  }
-  if (stack->first_line == NONE) return true;
-  int64_t header_line = sample->line, problems = reader->parser.builder->profile->problem_count;
-  for (size_t i = stack->first_line; i < stack->first_line + stack->line_count; i++)
-    if (!read_scanned_line(reader, reader->scanned.line_ids.items[i],
-                           reader->scanned.line_sizes.items[i]))
-      return false;
-  bool held_only_frames = sample_takes_frames(sample) && sample->line == header_line &&
-                          !sample->has_own_frame && !sample->saw_blank &&
-                          problems == reader->parser.builder->profile->problem_count;
-  if (held_only_frames) sample->callsite = *callsite = stacks_close(&reader->parser.stacks);
-  return task_ok(input->task);
-}
-
-static void read_scanned_lines(Reader *reader) {
-  Input *input = reader->input;
-  const Scan *scan = &reader->scanned;
-  Text line;
-  for (size_t next = 0; input->offset < reader->scanned_end;) {
-    if (!input_line(input, &line) || !parser_line(&reader->parser, line)) return;
-    if (!reader->parser.sample.is_open || reader->parser.sample.line != input->line) continue;
-    while (next < scan->stacks.count && scan->stacks.items[next].offset < input->offset) next++;
-    if (next < scan->stacks.count && scan->stacks.items[next].offset == input->offset &&
-        line.data[0] != '\t' && !read_scanned_stack(reader, &scan->stacks.items[next]))
-      return;
-  }
-}
-
-// ---- The input
-
-static void run_part(Task *task, void *shared, unsigned part) {
+static bool scan_chunk(Task *task, void *shared, unsigned slot, Text lines) {
   Reader *reader = shared;
-  if (part == 0) {
-    read_scanned_lines(reader);
-    input_read_ahead(reader->input, reader->slice.size + SLICE_BYTES);
-  } else {
-    scanner_run(task, &reader->scanner, reader->slice, reader->scanned_end, &reader->scanning);
-  }
-}
-
-// The whole lines that follow what was scanned. They are in the window, so that reading the lines
-// before them moves nothing.
-static Text next_slice(Reader *reader) {
-  Input *input = reader->input;
-  size_t unread = (size_t)(reader->scanned_end - input->offset);
-  size_t wanted = unread + SLICE_BYTES;
-  if (input->window.size < wanted) {
-    input_fill_window(input, 0); // moves the window to the front of its storage
-    input_read_ahead(input, wanted);
-  }
-  if (input->window.size < wanted) input_peek(input, WINDOW_BYTES); // grows the storage
-  Text slice = text_from(input->window, unread);
-  if (slice.size > SLICE_BYTES) slice.size = SLICE_BYTES;
-  while (slice.size && slice.data[slice.size - 1] != '\n') slice.size--;
-  return slice;
-}
-
-static bool read_lines(Reader *reader) {
-  Input *input = reader->input;
-  reader->scanned_end = input->offset;
-  while (task_ok(input->task)) {
-    reader->slice = next_slice(reader);
-    bool has_lines = input->offset < reader->scanned_end;
-    if (!reader->slice.size && !has_lines) { // a line that has no end, or fills a slice
-      Text line;
-      if (!input_line(input, &line) || !parser_line(&reader->parser, line)) break;
-      reader->scanned_end = input->offset;
-      continue;
+  Scan *scan = &reader->scans[slot];
+  scan->runs.count = scan->headers.count = scan->entries.count = 0;
+  if (!scan_find_all(task, lines, '\n', &scan->line_ends) ||
+      !VECTOR_RESERVE(task, &scan->entries, scan->line_ends.count))
+    return false;
+  const uint32_t *ends = scan->line_ends.items;
+  Text frames[256];
+  size_t frame_count = 0;
+  for (size_t line = 0, start = 0, count = scan->line_ends.count; line < count;) {
+    size_t first = line;
+    for (; line < count && lines.data[start] == '\t' && frame_count < COUNT_OF(frames);
+         start = (size_t)ends[line++] + 1)
+      frames[frame_count++] = chunk_line(lines, start, ends[line]);
+    if (line > first) {
+      if (!VECTOR_PUSH(task, &scan->runs, (Run){RUN_OF_FRAMES, (uint32_t)(line - first)}))
+        return false;
+    } else {
+      if (!scan_other_line(task, scan, chunk_line(lines, start, ends[line]),
+                           reader->parser.layout.has_tids))
+        return false;
+      start = (size_t)ends[line++] + 1;
     }
-    if (has_lines && reader->slice.size)
-      parallel_run(input->task, 2, run_part, reader);
-    else
-      run_part(input->task, reader, !has_lines);
-    Scan done = reader->scanned;
-    reader->scanned = reader->scanning;
-    reader->scanning = done;
-    reader->scanned_end += reader->slice.size;
+    if (frame_count < COUNT_OF(frames) && line < count) continue;
+    memo_find_all(&reader->parser.stacks.entry_by_text, frames, frame_count,
+                  scan->entries.items + scan->entries.count);
+    scan->entries.count += frame_count;
+    frame_count = 0;
   }
-  return task_ok(input->task);
+  return true;
 }
+
+// ---- Taking
+
+static bool take_frames(Parser *parser, const Scan *scan, Text lines, size_t first_line,
+                        const uint32_t *entries, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    i += parser_known_frames(parser, entries + i, count - i);
+    if (i < count && !parser_line(parser, line_at(scan, lines, first_line + i), NULL)) return false;
+  }
+  return true;
+}
+
+static bool take_chunk(void *shared, unsigned slot, Text lines) {
+  Reader *reader = shared;
+  Parser *parser = &reader->parser;
+  const Scan *scan = &reader->scans[slot];
+  if (!scan->line_ends.count) return parser_line(parser, chunk_line(lines, 0, lines.size), NULL);
+  size_t line = 0, entry = 0, header = 0;
+  for (size_t i = 0; i < scan->runs.count && task_ok(parser->builder->task); i++) {
+    Run run = scan->runs.items[i];
+    if (run.kind == RUN_OF_FRAMES) {
+      take_frames(parser, scan, lines, line, scan->entries.items + entry, run.line_count);
+      entry += run.line_count;
+    } else if (run.kind == RUN_BLANK) {
+      parser_line(parser, TEXT(""), NULL);
+    } else {
+      parser_line(parser, line_at(scan, lines, line),
+                  run.kind == RUN_HEADER ? &scan->headers.items[header++] : NULL);
+    }
+    line += run.line_count;
+  }
+  return task_ok(parser->builder->task);
+}
+
+// ---- The format
 
 // Comments and side events may fill the start, so this looks further until a header is in sight.
 static Layout read_layout(Input *input) {
@@ -157,14 +129,17 @@ static Layout read_layout(Input *input) {
 
 static bool perf_script_read(Input *input, Builder *builder, const ReadOptions *options) {
   (void)options;
-  Reader reader = {.input = input, .parser = parser_new(input, builder, read_layout(input))};
-  if (require_line_feeds(input) && read_lines(&reader)) parser_finish(&reader.parser);
+  Reader reader = {.parser = parser_new(input, builder, read_layout(input))};
+  if (require_line_feeds(input) &&
+      chunks_read(input, (ChunkReader){scan_chunk, take_chunk, &reader}))
+    parser_finish(&reader.parser);
   parser_free(&reader.parser);
-  scanner_free(&reader.scanner);
-  scan_free(&reader.scanned);
-  scan_free(&reader.scanning);
-  VECTOR_FREE(&reader.entry_by_line);
-  VECTOR_FREE(&reader.callsite_by_stack);
+  for (Scan *scan = reader.scans; scan < reader.scans + CHUNK_SLOTS; scan++) {
+    VECTOR_FREE(&scan->line_ends);
+    VECTOR_FREE(&scan->runs);
+    VECTOR_FREE(&scan->headers);
+    VECTOR_FREE(&scan->entries);
+  }
   return task_ok(builder->task);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memo.h"
 #include "formats/perf_script/lines.h"
 #include "model/builder.h"
 
@@ -10,7 +11,6 @@ typedef struct {
   uint64_t address;
   Symbol function;
   uint32_t mapping;
-  uint32_t frame; // of this function alone, once it is needed; else NONE
   bool is_inlined, has_symbol, has_library;
 } StackEntry;
 
@@ -20,9 +20,9 @@ typedef struct {
   Indices open; // the entries of the sample being read
 
   VECTOR(StackEntry) entries;
-  Pool texts;
-  Indices entry_by_text;    // by id - 1
-  bool caller_recalls_line; // the next frame line need not be looked up or kept here
+  Indices lone_frames; // by entry: the frame of that function alone, or NONE until it is needed
+  bool saw_inlined;
+  Memo entry_by_text;
   VECTOR(Symbol) symbols;
   Buffer key;
 } Stacks;
