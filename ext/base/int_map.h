@@ -17,11 +17,20 @@ static inline uint64_t int_map_pair(uint32_t high, uint32_t low) {
   return high * ((uint64_t)1 << 32) | low;
 }
 
+static inline size_t int_map_hash(uint64_t key) {
+  uint64_t hash = (key ^ key >> 32) * 0x9e3779b97f4a7c15U;
+  return (size_t)((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9U >> 32);
+}
+
+// Starts to fetch the key's slot from memory, for a look-up that is to come.
+static inline __attribute__((always_inline)) void int_map_prefetch(const IntMap *map,
+                                                                   uint64_t key) {
+  if (map->count) __builtin_prefetch(&map->slots[int_map_hash(key) & (map->capacity - 1)]);
+}
+
 // Where the key is, or would go. The map must have slots.
 static inline IntMapSlot *int_map_probe(const IntMap *map, uint64_t key) {
-  uint64_t hash = (key ^ key >> 32) * 0x9e3779b97f4a7c15U;
-  hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9U;
-  for (size_t at = (size_t)(hash >> 32);; at++) {
+  for (size_t at = int_map_hash(key);; at++) {
     IntMapSlot *slot = &map->slots[at & (map->capacity - 1)];
     if (slot->value == NONE || slot->key == key) return slot;
   }

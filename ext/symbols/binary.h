@@ -14,13 +14,16 @@ typedef struct {
 // The binary that the library was mapped from, looked for once. NULL if no file can be trusted to
 // be it; the library then has the cause.
 Binary *library_binary(Task *task, const Libraries *libraries, Library *library);
+// Looks for the file with this recorded path and build id, and reads what is slow to read in it.
+// NULL if it is not found, or only its debug file is.
+Binary *binary_preload(Task *task, const char *symfs, Text path, Text build_id);
 void binary_close(Binary *binary);
 
 // The address that symbols and debug information give to an offset in the file, or 0.
 uint64_t binary_address(const Binary *binary, uint64_t file_offset);
 
-// Adds the symbols and PLT entries.
-bool binary_add_symbols(const Binary *binary, SymbolTable *table);
+// The symbols and PLT entries, read once and kept with the binary. NULL on failure.
+const SymbolTable *binary_symbols(Task *task, Binary *binary);
 
 // Gives the answers their source lines and inlined functions, where there is debug information.
 bool binary_add_lines(Task *task, Binary *binary, const uint64_t *addresses, size_t count,

@@ -132,6 +132,7 @@ void binary_close(Binary *binary) {
   elf_file_close(&binary->debug);
   elf_file_close(&binary->shared);
   VECTOR_FREE(&binary->segments);
+  symbol_table_free(&binary->symbols);
   memory_free(binary);
 }
 

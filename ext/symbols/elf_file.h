@@ -26,6 +26,7 @@ struct Binary {
   ElfFile debug;  // a separate debug file
   ElfFile shared; // what dwz moved out of several debug files
   VECTOR(Segment) segments;
+  SymbolTable symbols; // empty until they are asked for
   bool dwarf_was_tried, eh_frame_was_tried;
   Dwarf *dwarf, *shared_dwarf;
   Dwarf_CFI *eh_frame;

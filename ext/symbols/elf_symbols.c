@@ -153,16 +153,20 @@ static void add_plt(SymbolTable *table, const ElfSymbols *dynamic, int machine) 
   buffer_free(&plt.name);
 }
 
-bool binary_add_symbols(const Binary *binary, SymbolTable *table) {
+const SymbolTable *binary_symbols(Task *task, Binary *binary) {
+  SymbolTable *table = &binary->symbols;
   GElf_Ehdr header;
-  if (!gelf_getehdr(binary->main.elf ? binary->main.elf : binary->debug.elf, &header)) return true;
+  if (table->reach ||
+      !gelf_getehdr(binary->main.elf ? binary->main.elf : binary->debug.elf, &header))
+    return table;
+  table->names.task = task;
   ElfSymbols full = open_symbols(binary->debug.elf, ".symtab");
   if (!full.data) full = open_symbols(binary->main.elf, ".symtab");
   ElfSymbols dynamic = open_symbols(binary->main.elf, ".dynsym");
   add_table(table, &full, header.e_machine);
   add_table(table, &dynamic, header.e_machine);
   add_plt(table, &dynamic, header.e_machine);
-  return task_ok(table->names.task);
+  return task_ok(task) && symbol_table_seal(table) ? table : NULL;
 }
 
 #endif

@@ -260,8 +260,7 @@ static bool blame_absence(const Search *search) {
   return library_blame(search->task, search->library, "%s", cause);
 }
 
-static bool find_all(Search *search) {
-  Text path = text_of(library_path(search->libraries, search->library));
+static bool find_all(Search *search, Text path) {
   if (search->build_id.size && text_ends_with(path, TEXT(" (deleted)")))
     path.size -= strlen(" (deleted)");
   path_printf(&search->recorded, "%.*s", (int)path.size, path.data);
@@ -275,6 +274,40 @@ static bool find_all(Search *search) {
   return task_ok(search->task);
 }
 
+// `libraries` is needed only for the kernel and the vDSO.
+static Binary *find_binary(Task *task, const Libraries *libraries, Library *library,
+                           const char *symfs, Text path, Text build_id) {
+  Search *search = NEW(task, Search, 1);
+  Binary *binary = NEW(task, Binary, 1);
+  bool is_found = false;
+  if (search && binary) {
+    search->task = task;
+    search->libraries = libraries;
+    search->library = library;
+    search->binary = binary;
+    search->symfs = symfs;
+    search->build_id = build_id;
+    is_found = find_all(search, path);
+  }
+  memory_free(search);
+  if (is_found) return binary;
+  binary_close(binary);
+  return NULL;
+}
+
+static void open_dwarf(void *binary) { binary_dwarf(binary); }
+
+Binary *binary_preload(Task *task, const char *symfs, Text path, Text build_id) {
+  Library unmapped = {.key.kind = LIBRARY_FILE};
+  Binary *binary = find_binary(task, NULL, &unmapped, symfs, path, build_id);
+  memory_free(unmapped.cause);
+  if (binary && binary->main.elf && binary_symbols(task, binary) &&
+      binary_guard(task, open_dwarf, binary))
+    return binary;
+  binary_close(binary);
+  return NULL;
+}
+
 Binary *library_binary(Task *task, const Libraries *libraries, Library *library) {
   // A pipe may tell a build id after the first sample.
   StringId id = library_build_id(libraries, library);
@@ -284,24 +317,13 @@ Binary *library_binary(Task *task, const Libraries *libraries, Library *library)
   binary_close(library->binary);
   library->binary = NULL;
   if (!libraries->options->may_open_files) return NULL;
-  Search *search = NEW(task, Search, 1);
-  Binary *binary = NEW(task, Binary, 1);
-  if (search && binary) {
-    search->task = task;
-    search->libraries = libraries;
-    search->library = library;
-    search->binary = binary;
-    search->symfs = libraries->options->symfs;
-    search->build_id = profile_text(libraries->builder->profile, id);
-    if (find_all(search)) library->binary = binary;
-  }
+  library->binary = find_binary(task, libraries, library, libraries->options->symfs,
+                                text_of(library_path(libraries, library)),
+                                profile_text(libraries->builder->profile, id));
   if (library->binary) {
     memory_free(library->cause);
     library->cause = NULL;
-  } else {
-    binary_close(binary);
   }
-  memory_free(search);
   return library->binary;
 }
 

@@ -9,6 +9,7 @@
 #include "io/fields.h"
 
 enum { NOTE_GNU_BUILD_ID = 3 };
+#define RUNNING_KERNEL_LIST "/proc/kallsyms"
 
 const char *path_printf(Path *path, const char *format, ...) {
   va_list arguments;
@@ -127,8 +128,37 @@ static bool place_kernel(const Libraries *libraries, KernelSymbols *symbols) {
   return address;
 }
 
-static bool try_kernel_list(const Libraries *libraries, KernelSymbols *symbols, const char *path) {
-  if (!read_list_file(&symbols->table, path, 0, parse_kernel_line)) return false;
+bool kernel_list_choose(const Libraries *libraries, KernelList *list) {
+  if (libraries->options->kallsyms || libraries->saved_kallsyms) return false;
+  Text id = profile_text(libraries->builder->profile, libraries->kernel_build_id);
+  const char *symfs = libraries->options->symfs;
+  FileStatus status;
+  if ((symfs && os_path_status(path_in_cache(&list->path, symfs, id, "/kallsyms"), &status)) ||
+      os_path_status(path_in_cache(&list->path, NULL, id, "/kallsyms"), &status))
+    return true;
+  bool is_running = host_runs_recorded_kernel(libraries);
+  path_printf(&list->path, "%s", is_running ? RUNNING_KERNEL_LIST : "");
+  return is_running;
+}
+
+void kernel_list_read(Task *task, KernelList *list) {
+  SymbolTable table = {.names.task = task};
+  if (read_list_file(&table, list->path.text, 0, parse_kernel_line))
+    list->table = table;
+  else
+    symbol_table_free(&table);
+}
+
+static bool try_kernel_list(const Libraries *libraries, KernelList *read_ahead,
+                            KernelSymbols *symbols, const char *path) {
+  if (read_ahead->table.ranges.count && strcmp(path, read_ahead->path.text) == 0) {
+    read_ahead->table.names.task = symbols->table.names.task;
+    symbol_table_free(&symbols->table);
+    symbols->table = read_ahead->table;
+    read_ahead->table = (SymbolTable){0};
+  } else if (!read_list_file(&symbols->table, path, 0, parse_kernel_line)) {
+    return false;
+  }
   // Without a build id, only the same addresses show that it is the same kernel.
   if (place_kernel(libraries, symbols) && (libraries->kernel_build_id || !symbols->shift))
     return true;
@@ -151,7 +181,7 @@ static bool load_named_list(Task *task, const Libraries *libraries, KernelSymbol
 }
 
 bool kernel_symbols_load(Task *task, const Libraries *libraries, bool wants_modules,
-                         KernelSymbols *symbols) {
+                         KernelList *read_ahead, KernelSymbols *symbols) {
   const SymbolSearch *options = libraries->options;
   const Profile *profile = libraries->builder->profile;
   *symbols = (KernelSymbols){.table.names.task = task};
@@ -167,11 +197,14 @@ bool kernel_symbols_load(Task *task, const Libraries *libraries, bool wants_modu
   bool is_running = host_runs_recorded_kernel(libraries);
   Path path;
   // The cache is quicker to read, but may be from a boot with the modules elsewhere.
-  if ((is_running && wants_modules && try_kernel_list(libraries, symbols, "/proc/kallsyms")) ||
-      (options->symfs && try_kernel_list(libraries, symbols,
+  if ((is_running && wants_modules &&
+       try_kernel_list(libraries, read_ahead, symbols, RUNNING_KERNEL_LIST)) ||
+      (options->symfs && try_kernel_list(libraries, read_ahead, symbols,
                                          path_in_cache(&path, options->symfs, id, "/kallsyms"))) ||
-      try_kernel_list(libraries, symbols, path_in_cache(&path, NULL, id, "/kallsyms")) ||
-      (is_running && !wants_modules && try_kernel_list(libraries, symbols, "/proc/kallsyms")))
+      try_kernel_list(libraries, read_ahead, symbols,
+                      path_in_cache(&path, NULL, id, "/kallsyms")) ||
+      (is_running && !wants_modules &&
+       try_kernel_list(libraries, read_ahead, symbols, RUNNING_KERNEL_LIST)))
     return true;
   symbols->cause =
       is_running ? "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), or they are not "

@@ -25,10 +25,21 @@ typedef struct {
   const char *cause; // why there are none, or NULL
 } KernelSymbols;
 
+// A list of the kernel's that is read before it is needed. Zeroed, there is none.
+typedef struct {
+  Path path;
+  SymbolTable table; // empty if the list could not be read
+} KernelList;
+
+// Sets the path to the one that kernel_symbols_load is likely to read. False if there is none.
+bool kernel_list_choose(const Libraries *libraries, KernelList *list);
+void kernel_list_read(Task *task, KernelList *list);
+
 // Takes them from the option, the recording, perf's cache or the running kernel. Fails only for an
-// option that cannot be used. Free the table whatever happens.
+// option that cannot be used. It takes over the table of `read_ahead` if that has the path
+// that it wants. Free the table whatever happens.
 bool kernel_symbols_load(Task *task, const Libraries *libraries, bool wants_modules,
-                         KernelSymbols *symbols);
+                         KernelList *read_ahead, KernelSymbols *symbols);
 // The name at an address of the kernel, or of a module with this path. Its data may be NULL.
 Text kernel_symbols_find(const KernelSymbols *symbols, Text module_path, uint64_t address);
 

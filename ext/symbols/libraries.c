@@ -40,15 +40,20 @@ uint32_t libraries_intern(Libraries *libraries, LibraryKey key) {
              : NONE;
 }
 
+// One mapping stands for the library in every process, so that their frames are the same.
+bool libraries_add_mapping(Libraries *libraries, uint32_t index) {
+  Builder *builder = libraries->builder;
+  Library *library = &libraries->list.items[index];
+  library->mapping = builder_mapping(
+      builder, (Mapping){library->key.path, library->key.build_id, library->start, library->end,
+                         library_is_file(library) ? library->file_offset : library->start});
+  return task_ok(builder->task) && VECTOR_PUSH(builder->task, &libraries->used, index);
+}
+
 uint32_t libraries_add_frame(Libraries *libraries, Library *library, uint64_t address,
                              bool is_return) {
   Builder *builder = libraries->builder;
   Task *task = builder->task;
-  // One mapping stands for the library in every process, so that their frames are the same.
-  if (library->mapping == NONE)
-    library->mapping = builder_mapping(
-        builder, (Mapping){library->key.path, library->key.build_id, library->start, library->end,
-                           library_is_file(library) ? library->file_offset : library->start});
   // Not builder_frame: a return address and an instruction there may lie in different functions.
   Location location = {(uint32_t)builder->profile->frames.count, is_return};
   Frame frame = {.mapping = library->mapping, .address = address};
@@ -143,6 +148,7 @@ void libraries_free(Libraries *libraries) {
   pool_free(&libraries->keys);
   int_map_free(&libraries->by_key);
   VECTOR_FREE(&libraries->list);
+  VECTOR_FREE(&libraries->used);
   VECTOR_FREE(&libraries->saved);
   int_map_free(&libraries->build_ids);
   int_map_free(&libraries->saved_by_path);

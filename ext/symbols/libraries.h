@@ -40,7 +40,7 @@ typedef struct {
   bool has_code;
   bool has_namesake; // another file was at its path, earlier, later or in a container
 
-  uint32_t mapping; // the profile's, or NONE before its first frame
+  uint32_t mapping; // the profile's, or NONE before a stack has it
   IntMap frames[2]; // by is_return, then by address
   VECTOR(Location) locations;
 
@@ -72,6 +72,7 @@ typedef struct {
   Pool keys;
   IntMap by_key;
   VECTOR(Library) list;
+  Indices used;     // the libraries that stacks have, in order of first use
   IntMap build_ids; // by path
   VECTOR(SavedSymbols) saved;
   IntMap saved_by_path;
@@ -88,13 +89,21 @@ static inline bool library_is_file(const Library *library) {
 // The library with this key, added if new. NONE on failure.
 uint32_t libraries_intern(Libraries *libraries, LibraryKey key);
 
+bool libraries_add_mapping(Libraries *libraries, uint32_t index);
+// Call when a stack has an address in a library, before asking for its frame. The first call gives
+// the profile a mapping, from what is known of the library at that time. NULL on failure.
+static inline const Library *libraries_use(Libraries *libraries, uint32_t index) {
+  const Library *library = &libraries->list.items[index];
+  return library->mapping != NONE || libraries_add_mapping(libraries, index) ? library : NULL;
+}
+
 uint32_t libraries_add_frame(Libraries *libraries, Library *library, uint64_t address,
                              bool is_return);
-// The profile's frame for an address, nameless as yet. NONE on failure.
+// The profile's frame for an address, nameless as yet. Only in a file does it matter that an
+// address follows a call, and only there may `is_return` be set. NONE on failure.
 static inline uint32_t libraries_frame(Libraries *libraries, uint32_t index, uint64_t address,
                                        bool is_return) {
   Library *library = &libraries->list.items[index];
-  is_return = is_return && library_is_file(library);
   uint32_t frame = int_map_get(&library->frames[is_return], address);
   return frame != NONE ? frame : libraries_add_frame(libraries, library, address, is_return);
 }

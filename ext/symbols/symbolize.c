@@ -1,15 +1,70 @@
 #include "symbols/symbolize.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "base/parallel.h"
 #include "symbols/binary.h"
-#include "symbols/host.h"
+
+// ---- Loading ahead.
+
+void preload_plan(Preload *preload, const Libraries *libraries) {
+  const Profile *profile = libraries->builder->profile;
+  while (libraries->options->may_open_files && preload->planned < MOST_PRELOADED &&
+         preload->libraries_seen < libraries->used.count) {
+    uint32_t index = libraries->used.items[preload->libraries_seen++];
+    const Library *library = &libraries->list.items[index];
+    StringId id = library_build_id(libraries, library);
+    // Without a build id, which file is the right one depends on records that may be yet to come.
+    if (library->key.kind == LIBRARY_FILE && id && !library->was_searched) {
+      preload->jobs[preload->planned] = (PreloadJob){index,
+                                                     id,
+                                                     libraries->options->symfs,
+                                                     profile_text(profile, library->key.path),
+                                                     profile_text(profile, id),
+                                                     NULL};
+      preload->planned++;
+    } else if (library->key.kind == LIBRARY_KERNEL && !*preload->kernel.path.text &&
+               kernel_list_choose(libraries, &preload->kernel)) {
+      preload->jobs[preload->planned] = (PreloadJob){.library = NONE};
+      preload->planned++;
+    }
+  }
+}
+
+void preload_run(Task *task, Preload *preload) {
+  for (size_t next = preload->taken; next < preload->planned && task_poll(task);) {
+    if (!atomic_compare_exchange_weak(&preload->taken, &next, next + 1)) continue;
+    PreloadJob *job = &preload->jobs[next];
+    if (job->library == NONE)
+      kernel_list_read(task, &preload->kernel);
+    else
+      job->binary = binary_preload(task, job->symfs, job->path, job->build_id_text);
+  }
+}
+
+// Leaves each library as if library_binary had found its file.
+static void hand_over_binaries(Preload *preload, Libraries *libraries) {
+  for (PreloadJob *job = preload->jobs; job < preload->jobs + preload->planned; job++) {
+    Library *library = job->binary ? &libraries->list.items[job->library] : NULL;
+    if (!library || library->was_searched) continue;
+    library->was_searched = true;
+    library->searched_build_id = job->build_id;
+    library->binary = job->binary;
+    job->binary = NULL;
+  }
+}
+
+void preload_free(Preload *preload) {
+  for (size_t i = 0; i < preload->planned; i++) binary_close(preload->jobs[i].binary);
+  symbol_table_free(&preload->kernel.table);
+}
+
+// ---- Naming.
 
 // Workers read the profile and the libraries, and each writes only to the libraries that it took.
 typedef struct {
   Libraries *libraries;
+  KernelList *kernel_list;
   Answers *answers; // by library
   atomic_size_t next;
 } Work;
@@ -51,23 +106,22 @@ static void use_binary(const Job *job) {
   const Libraries *libraries = job->libraries;
   size_t count = job->library->locations.count;
   Binary *binary = library_binary(job->task, libraries, job->library);
-  SymbolTable table = {.names.task = job->task};
-  uint64_t *addresses = binary ? NEW(job->task, uint64_t, count) : NULL;
-  if (addresses && binary_add_symbols(binary, &table) && symbol_table_seal(&table)) {
+  const SymbolTable *table = binary ? binary_symbols(job->task, binary) : NULL;
+  uint64_t *addresses = table ? NEW(job->task, uint64_t, count) : NULL;
+  if (addresses) {
     bool is_kernel = is_in_kernel(job->library);
     Text anchor_name = profile_text(libraries->builder->profile, libraries->kernel_anchor);
-    uint64_t anchor = is_kernel ? symbol_table_address_of(&table, anchor_name) : 0;
+    uint64_t anchor = is_kernel ? symbol_table_address_of(table, anchor_name) : 0;
     for (size_t i = 0; i < count && (anchor || !is_kernel) && task_tick(job->task, 1); i++) {
       uint64_t address = is_kernel ? address_at(job, i) - libraries->kernel_anchor_address + anchor
                                    : binary_address(binary, address_at(job, i));
-      if (address) addresses[i] = answer_from_table(job, i, &table, address);
+      if (address) addresses[i] = answer_from_table(job, i, table, address);
     }
     binary_add_lines(job->task, binary, addresses, count, job->answers);
     library_blame(job->task, job->library,
                   "no symbol covers them: the file may be stripped, and its debug file missing");
   }
   memory_free(addresses);
-  symbol_table_free(&table);
   binary_close(binary);
   job->library->binary = NULL;
 }
@@ -130,7 +184,7 @@ static void symbolize_kernel(Task *task, Work *work) {
   }
   if (!is_wanted) return;
   KernelSymbols symbols;
-  kernel_symbols_load(task, libraries, wants_modules, &symbols);
+  kernel_symbols_load(task, libraries, wants_modules, work->kernel_list, &symbols);
   for (size_t i = 0; i < libraries->list.count && task_tick(task, 1); i++)
     if (is_in_kernel(&libraries->list.items[i])) symbolize(task, work, i, &symbols);
   symbol_table_free(&symbols.table);
@@ -191,12 +245,15 @@ static void publish(Libraries *libraries, const Library *library, Answers *answe
   if (nameless) report(libraries, library, nameless);
 }
 
-bool libraries_symbolize(Libraries *libraries) {
+bool libraries_symbolize(Libraries *libraries, Preload *preload) {
   Task *task = libraries->builder->task;
   size_t count = libraries->list.count;
   for (size_t i = 0; i < libraries->saved.count && task_tick(task, 1); i++)
     symbol_table_seal(&libraries->saved.items[i].table);
-  Work work = {.libraries = libraries, .answers = NEW(task, Answers, count)};
+  hand_over_binaries(preload, libraries);
+  Work work = {.libraries = libraries,
+               .kernel_list = &preload->kernel,
+               .answers = NEW(task, Answers, count)};
   if (!work.answers) return false;
   if (task_ok(task)) parallel_run(task, parallel_parts(task, count, 1), take_jobs, &work);
   for (size_t i = 0; i < count; i++) {

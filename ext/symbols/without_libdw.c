@@ -10,11 +10,13 @@ Binary *library_binary(Task *task, const Libraries *libraries, Library *library)
   return NULL;
 }
 
+Binary *binary_preload(Task *task, const char *symfs, Text path, Text build_id) { return NULL; }
+
 void binary_close(Binary *binary) {}
 
 uint64_t binary_address(const Binary *binary, uint64_t file_offset) { return 0; }
 
-bool binary_add_symbols(const Binary *binary, SymbolTable *table) { return true; }
+const SymbolTable *binary_symbols(Task *task, Binary *binary) { return NULL; }
 
 bool binary_add_lines(Task *task, Binary *binary, const uint64_t *addresses, size_t count,
                       Answers *answers) {

@@ -37,6 +37,13 @@ static const char *const SOFTWARE_NAMES[] = {
     "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
     "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
 
+// For masks with few bits, this is faster than the library call that a portable build would make.
+static size_t count_bits(uint64_t bits) {
+  size_t count = 0;
+  for (; bits; bits &= bits - 1) count++;
+  return count;
+}
+
 bool events_add(Events *events, Text attr, Text ids) {
   Task *task = events->builder->task;
   uint64_t flags = word_at(attr, ATTR_FLAGS);
@@ -92,7 +99,7 @@ void event_append_name(const Events *events, const Event *event, Buffer *out) {
 // The word that follows these fields in a sample; in another record, the word before them at its
 // end. Each of the fields is one word.
 static uint64_t word_beside(const Record *record, uint64_t fields) {
-  size_t count = (size_t)__builtin_popcountll(fields);
+  size_t count = count_bits(fields);
   if (record->type == RECORD_SAMPLE) return word_at(record->body, count);
   size_t size = (count + 1) * 8;
   return size <= record->body.size ? word_at(text_from(record->body, record->body.size - size), 0)
@@ -139,8 +146,6 @@ enum {
 enum { BRANCH_CALL_STACK = 1 << 11, BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
 enum { REGISTERS_NONE = 0, REGISTERS_64_BIT = 2 };
 #define SAMPLE_HIPERF_SERVER_PIDS ((uint64_t)1 << 31)
-
-static size_t count_bits(uint64_t bits) { return (size_t)__builtin_popcountll(bits); }
 
 static Readings parse_readings(Fields *fields, uint64_t format) {
   size_t times = count_bits(format & (READ_TIME_ENABLED | READ_TIME_RUNNING));

@@ -50,7 +50,7 @@ LiveThread *history_thread(History *history, int64_t pid, int64_t tid) {
   return &history->threads.items[index];
 }
 
-uint32_t history_thread_row(History *history, LiveThread *thread, int64_t tid) {
+static uint32_t thread_row(History *history, LiveThread *thread, int64_t tid) {
   if (thread->row != NONE) return thread->row;
   Builder *builder = builder_of(history);
   LiveProcess *process = &history->processes.items[thread->process];
@@ -60,6 +60,14 @@ uint32_t history_thread_row(History *history, LiveThread *thread, int64_t tid) {
   if (!process->name) process->name = thread->name;
   return thread->row =
              builder_thread(builder, process->row, tid < 0 ? NO_NUMBER : tid, thread->name);
+}
+
+uint32_t history_origin(History *history, LiveThread *thread, int64_t tid, int64_t cpu) {
+  if (thread->row == NONE || thread->cpu != cpu)
+    thread->origin =
+        builder_origin(builder_of(history), thread_row(history, thread, tid), cpu, NO_STRING);
+  thread->cpu = cpu;
+  return thread->origin;
 }
 
 // Returns the thread's process.

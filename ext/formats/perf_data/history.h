@@ -23,7 +23,9 @@ typedef struct {
   int64_t pid;
   uint32_t process;
   StringId name;
-  uint32_t row; // the profile's, or NONE before its first sample under this name
+  uint32_t row;    // the profile's, or NONE before its first sample under this name
+  uint32_t origin; // of its last sample, if it has a row
+  int64_t cpu;     // likewise
 } LiveThread;
 
 // Start with `{.libraries = libraries}`.
@@ -45,8 +47,8 @@ bool history_apply(History *history, const Record *record);
 // These pointers are NULL on failure, and hold until the next call. Numbers may be NO_NUMBER.
 LiveProcess *history_process(History *history, int64_t pid);
 LiveThread *history_thread(History *history, int64_t pid, int64_t tid);
-// The profile's row for a thread under its present name.
-uint32_t history_thread_row(History *history, LiveThread *thread, int64_t tid);
+// The profile's origin for a sample of a thread, under the thread's present name.
+uint32_t history_origin(History *history, LiveThread *thread, int64_t tid, int64_t cpu);
 
 // Names each process after its main thread.
 void history_finish(History *history);

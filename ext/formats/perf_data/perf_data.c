@@ -6,7 +6,6 @@
 #include "formats/perf_data/recording.h"
 #include "formats/readers.h"
 #include "io/decoders.h"
-#include "symbols/symbolize.h"
 
 #define MAGIC "PERFILE2"
 #define BIG_ENDIAN_MAGIC "2ELIFREP"
@@ -201,6 +200,8 @@ static bool read_file_form(Recording *recording, Input *input) {
   bool has_events = input->seekable || has_events_first;
   if (has_events && !read_events(recording, input, &header)) return false;
   bool features_first = !has_events || needs_features_first(recording, &header);
+  // Knowing the build ids lets other threads load symbols while the samples are being read.
+  if (input->seekable && header.data.offset + header.data.size < input->size) features_first = true;
   if (input->seekable || !features_first)
     return read_sections(recording, input, &header, features_first);
 
@@ -252,7 +253,8 @@ static bool finish(Recording *recording) {
       !perf_samples_finish(&recording->samples))
     return false;
   history_finish(&recording->history);
-  return unwinder_report(&recording->stacks.unwinder) && libraries_symbolize(&recording->libraries);
+  return unwinder_report(&recording->stacks.unwinder) &&
+         libraries_symbolize(&recording->libraries, &recording->preload);
 }
 
 static bool check_symfs(Task *task, const SymbolSearch *options) {
@@ -283,6 +285,7 @@ static bool read_perf_data(Input *input, Builder *builder, const ReadOptions *op
   perf_samples_free(&recording.samples);
   perf_stacks_free(&recording.stacks);
   history_free(&recording.history);
+  preload_free(&recording.preload);
   libraries_close_binaries(&recording.libraries);
   libraries_free(&recording.libraries);
   events_free(&recording.events);

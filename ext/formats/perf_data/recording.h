@@ -6,6 +6,7 @@
 #include "formats/perf_data/record_queue.h"
 #include "formats/perf_data/samples.h"
 #include "io/compression.h"
+#include "symbols/symbolize.h"
 
 enum { FEATURE_COUNT = 256, FEATURE_DIRECTORY = 24, FEATURE_HIPERF_STACKS = 197 };
 
@@ -14,6 +15,7 @@ typedef struct {
   Builder *builder;
   Events events;
   Libraries libraries;
+  Preload preload;
   History history;
   Stacks stacks;
   Samples samples;

@@ -214,27 +214,72 @@ static bool read_record(Recording *recording, Input *input, uint64_t end) {
   return !trailing || input_discard(input, trailing) || note_cut(recording, record.offset);
 }
 
+// ---- Sharing the work. The calling thread reads. Other threads load symbols when there are any to
+// load, and otherwise one of them places each batch of stacks while the next is being read.
+
 typedef struct {
   Recording *recording;
   Input *input;
   uint64_t end;
   bool has_more;
+  atomic_uint loading; // how many threads have not yet run out of symbols to load
 } Reading;
 
 static void read_or_place(Task *task, void *shared, unsigned part) {
   Reading *reading = shared;
-  Samples *samples = &reading->recording->samples;
-  if (part) perf_samples_place_batch(task, samples);
-  while (!part && reading->has_more && !perf_samples_batch_is_full(samples))
-    reading->has_more = read_record(reading->recording, reading->input, reading->end);
+  Recording *recording = reading->recording;
+  if (part) {
+    perf_samples_place_batch(task, &recording->samples);
+    return;
+  }
+  bool has_more = true;
+  while (has_more && !perf_samples_batch_is_full(&recording->samples))
+    has_more = read_record(recording, reading->input, reading->end);
+  reading->has_more = has_more;
+  if (task_ok(task)) perf_stacks_find_frames(&recording->stacks);
+}
+
+// False at the end of the records, and on failure.
+static bool read_batch(Reading *reading, bool has_spare_thread) {
+  Recording *recording = reading->recording;
+  Samples *samples = &recording->samples;
+  if (has_spare_thread && samples->placing.stacks.count)
+    parallel_run(recording->task, 2, read_or_place, reading);
+  else if (perf_samples_place_batch(recording->task, samples))
+    read_or_place(recording->task, reading, 0);
+  if (!task_ok(recording->task)) return reading->has_more = false;
+  perf_samples_turn_batch(samples);
+  if (recording->task->workers > 1) preload_plan(&recording->preload, &recording->libraries);
+  return reading->has_more;
+}
+
+static void read_or_load(Task *task, void *shared, unsigned part) {
+  Reading *reading = shared;
+  Preload *preload = &reading->recording->preload;
+  if (part) {
+    preload_run(task, preload);
+    reading->loading--;
+    return;
+  }
+  while (reading->loading && read_batch(reading, task->workers > 2)) continue;
+  if (!reading->has_more) preload_run(task, preload);
 }
 
 bool records_read(Recording *recording, Input *input, uint64_t end) {
-  Samples *samples = &recording->samples;
-  Reading reading = {recording, input, end, true};
-  while (reading.has_more && parallel_run(recording->task, samples->placing.stacks.count ? 2 : 1,
-                                          read_or_place, &reading))
-    perf_samples_turn_batch(samples);
+  Task *task = recording->task;
+  Reading reading = {recording, input, end, true, 0};
+  while (reading.has_more && task_ok(task)) {
+    size_t jobs = preload_waiting_jobs(&recording->preload);
+    if (!jobs) {
+      read_batch(&reading, true);
+      continue;
+    }
+    // With more than two threads, one is kept for placing.
+    unsigned parts = parallel_parts(task, jobs + 2, 1);
+    if (parts > 2) parts--;
+    reading.loading = parts - 1;
+    parallel_run(task, parts, read_or_load, &reading);
+  }
   if (recording->inflated.size && !recording->is_cut_off) note_cut(recording, input->offset);
-  return task_ok(recording->task);
+  return task_ok(task);
 }

@@ -45,7 +45,7 @@ static bool add_readings(Samples *samples, const Record *record, const Sample *s
 }
 
 bool perf_samples_place_batch(Task *task, Samples *samples) {
-  return stack_batch_place(task, &samples->placing, &samples->lanes,
+  return stack_batch_place(task, &samples->placing, &samples->placer,
                            &samples->events->builder->profile->callsites);
 }
 
@@ -56,7 +56,7 @@ void perf_samples_turn_batch(Samples *samples) {
     for (size_t row = 0; row < stack->row_count; row++)
       samples->rows.items[stack->first_row + row].callsite = stack->callsite;
   }
-  placed.stacks.count = placed.frames.count = 0;
+  placed.stacks.count = placed.steps.count = 0;
   samples->placing = samples->stacks->batch;
   samples->stacks->batch = placed;
 }
@@ -122,7 +122,6 @@ bool perf_samples_add_user_part(Samples *samples, const Record *record) {
 }
 
 bool perf_samples_add(Samples *samples, const Record *record) {
-  Builder *builder = samples->events->builder;
   History *history = samples->stacks->history;
   SampleRow row = {.event = events_owner(samples->events, record), .callsite = NONE};
   Sample sample;
@@ -138,8 +137,7 @@ bool perf_samples_add(Samples *samples, const Record *record) {
   if (!thread) return false;
   LiveProcess *process = &history->processes.items[thread->process];
   if (sample.mode == MODE_USER) process->before_exec = (AddressSpace){0};
-  row.origin = builder_origin(builder, history_thread_row(history, thread, sample.tid), sample.cpu,
-                              NO_STRING);
+  row.origin = history_origin(history, thread, sample.tid, sample.cpu);
   size_t first_row = samples->rows.count;
   if (!(sample.readings.count ? add_readings(samples, record, &sample, row)
                               : add_row(samples, record, row, sample.period)))
@@ -166,9 +164,11 @@ bool perf_samples_finish(Samples *samples) {
   Task *task = events->builder->task;
   for (size_t i = 0; i < samples->waiting.count; i++)
     end_waiting(samples, &samples->waiting.items[i], TEXT(""));
-  while ((samples->placing.stacks.count || samples->stacks->batch.stacks.count) &&
+  if (task_ok(task)) perf_stacks_find_frames(samples->stacks);
+  while (task_ok(task) && (samples->placing.stacks.count || samples->stacks->batch.stacks.count) &&
          perf_samples_place_batch(task, samples))
     perf_samples_turn_batch(samples);
+  placer_free(&samples->placer);
   PerfEvents named = {.builder = events->builder};
   uint32_t *series = memory_nones(task, events->list.count);
   for (size_t i = 0; series && i < samples->rows.count && task_ok(task); i++) {
@@ -192,7 +192,7 @@ void perf_samples_free(Samples *samples) {
   }
   VECTOR_FREE(&samples->waiting);
   stack_batch_free(&samples->placing);
-  stack_lanes_free(&samples->lanes);
+  placer_free(&samples->placer);
   int_map_free(&samples->waiting_by_tid);
   VECTOR_FREE(&samples->rows);
   VECTOR_FREE(&samples->counters);

@@ -31,7 +31,7 @@ typedef struct {
   IntMap waiting_by_tid;
   VECTOR(WaitingThread) waiting;
   StackBatch placing; // the batch before the one being filled
-  StackLanes lanes;
+  Placer placer;
 } Samples;
 
 // These take records of type SAMPLE and CALLCHAIN_DEFERRED, in order of time.
@@ -40,12 +40,12 @@ bool perf_samples_add_user_part(Samples *samples, const Record *record);
 
 // Whether enough stacks have gathered to be worth a thread.
 static inline bool perf_samples_batch_is_full(const Samples *samples) {
-  const StackBatch *batch = &samples->stacks->batch;
-  return batch->frames.count + 4 * batch->stacks.count >= 100000;
+  return samples->stacks->addresses.count + 4 * samples->stacks->batch.stacks.count >= 60000;
 }
 // Places the previous batch. Meanwhile another thread may add samples.
 bool perf_samples_place_batch(Task *task, Samples *samples);
-// Gives the rows of the placed batch their callsites, and starts a new batch.
+// Gives the rows of the placed batch their callsites, and starts a new batch. The one that was
+// being filled must have its frames.
 void perf_samples_turn_batch(Samples *samples);
 
 // Hands the samples to the builder.

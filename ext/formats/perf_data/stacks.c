@@ -8,6 +8,9 @@
 // A node of hiperf's: an address, its caller's index, and whether it is the kernel's.
 enum { SHARED_ADDRESS_BITS = 40, SHARED_INDEX_BITS = 23, MOST_SHARED_DEPTH = 8192 };
 
+// How far ahead the slots of hash tables are fetched from memory.
+enum { PREFETCHED_STEPS = 24 };
+
 static Task *task_of(const Stacks *stacks) { return stacks->history->libraries->builder->task; }
 
 static CpuMode mode_of_context(uint64_t mark) {
@@ -137,7 +140,6 @@ static uint32_t library_outside_mappings(Stacks *stacks, CpuMode mode) {
 }
 
 static Extent find_extent(const History *history, const LiveProcess *process, Link link) {
-  if (link.mode >= MODE_HYPERVISOR) return (Extent){link.address, link.address, NONE};
   AddressSpace space = link.mode == MODE_KERNEL ? history->kernel : process->space;
   Extent extent = address_space_find(&history->spaces, space, link.address);
   if (extent.region != NONE || link.mode == MODE_KERNEL) return extent;
@@ -149,13 +151,20 @@ static bool links_equal(Link a, Link b) {
   return a.address == b.address && a.mode == b.mode && a.is_return == b.is_return;
 }
 
-// How many of the outer frames the chain shares with the recent stack.
-static size_t shared_depth(const Stacks *stacks, const RecentStack *recent,
-                           const LiveProcess *process) {
-  if (recent->version != stacks->history->version || recent->root != process->space.root ||
-      recent->root_before_exec != process->before_exec.root)
-    return 0;
-  const Chain *now = &stacks->chain, *before = &recent->chain;
+// Makes the recent stack one of this process, and forgets it if the mappings are not the same.
+static void enter_process(const Stacks *stacks, RecentStack *recent, const LiveProcess *process) {
+  if (recent->version == stacks->history->version && recent->root == process->space.root &&
+      recent->root_before_exec == process->before_exec.root && recent->chain.count)
+    return;
+  recent->version = stacks->history->version;
+  recent->root = process->space.root;
+  recent->root_before_exec = process->before_exec.root;
+  recent->chain.count = 0;
+  recent->extents[0] = recent->extents[1] = (Extent){.first = 1, .last = 0};
+}
+
+// How many of their outer frames two chains share.
+static size_t shared_depth(const Chain *now, const Chain *before) {
   size_t depth = 0;
   while (depth < now->count && depth < before->count &&
          links_equal(now->items[now->count - 1 - depth], before->items[before->count - 1 - depth]))
@@ -163,56 +172,95 @@ static size_t shared_depth(const Stacks *stacks, const RecentStack *recent,
   return depth;
 }
 
-// Writes the frames of the chain's innermost `count` links, outermost first.
-static bool find_frames(Stacks *stacks, const LiveProcess *process, size_t count,
-                        uint32_t *frames) {
-  History *history = stacks->history;
-  Extent extent = {.first = 1, .last = 0};
-  Region region = {0};
-  for (uint8_t mode = MODE_UNKNOWN; count; count--) {
+// Appends the chain's innermost `count` links to stacks->addresses, outermost first.
+static bool find_libraries(Stacks *stacks, const LiveProcess *process, RecentStack *recent,
+                           size_t count) {
+  const History *history = stacks->history;
+  size_t next = stacks->addresses.count;
+  if (!VECTOR_RESERVE(task_of(stacks), &stacks->addresses, next + count)) return false;
+  for (; count; count--) {
     Link link = stacks->chain.items[count - 1];
-    if (link.mode != mode || link.address < extent.first || link.address > extent.last) {
-      mode = link.mode;
-      extent = find_extent(history, process, link);
-      region = extent.region != NONE ? history->regions.items[extent.region]
-                                     : (Region){.library = library_outside_mappings(stacks, mode)};
-      if (region.library == NONE) return false;
-    }
-    *frames++ = libraries_frame(history->libraries, region.library, link.address - region.bias,
-                                link.is_return);
+    Extent of_guest = {link.address, link.address, NONE};
+    Extent *extent =
+        link.mode >= MODE_HYPERVISOR ? &of_guest : &recent->extents[link.mode == MODE_KERNEL];
+    if (link.address < extent->first || link.address > extent->last)
+      *extent = find_extent(history, process, link);
+    Region region = extent->region != NONE
+                        ? history->regions.items[extent->region]
+                        : (Region){.library = library_outside_mappings(stacks, link.mode)};
+    const Library *library =
+        region.library == NONE ? NULL : libraries_use(history->libraries, region.library);
+    if (!library) return false;
+    stacks->addresses.items[next++] = (LibraryAddress){link.address - region.bias, region.library,
+                                                       link.is_return && library_is_file(library)};
   }
-  return task_ok(task_of(stacks));
+  stacks->addresses.count = next;
+  return true;
 }
 
 bool perf_stacks_batch(Stacks *stacks, const LiveProcess *process, int64_t tid, size_t first_row,
                        size_t row_count) {
   Task *task = task_of(stacks);
-  Indices *frames = &stacks->batch.frames;
+  StackBatch *batch = &stacks->batch;
   Chain chain = stacks->chain;
   if (!chain.count) return true;
   uint32_t lane = (uint32_t)((uint64_t)tid % STACK_LANES);
   RecentStack *recent = &stacks->recent[lane];
-  size_t depth = shared_depth(stacks, recent, process), count = chain.count - depth;
+  enter_process(stacks, recent, process);
+  size_t depth = shared_depth(&chain, &recent->chain), count = chain.count - depth;
   BatchedStack stack = {.first_row = (uint32_t)first_row,
                         .row_count = (uint32_t)row_count,
                         .lane = lane,
                         .kept_depth = (uint32_t)depth,
-                        .first_frame = (uint32_t)frames->count,
-                        .frame_count = (uint32_t)count};
-  if (!VECTOR_RESERVE(task, frames, frames->count + count + 1) ||
-      !find_frames(stacks, process, count, frames->items + frames->count) ||
-      !VECTOR_PUSH(task, &stacks->batch.stacks, stack))
+                        .first_step = (uint32_t)stacks->addresses.count,
+                        .step_count = (uint32_t)count};
+  if (!VECTOR_RESERVE(task, &recent->hashes, chain.count + 1) ||
+      !find_libraries(stacks, process, recent, count) || !VECTOR_PUSH(task, &batch->stacks, stack))
     return false;
-  frames->count += count;
   stacks->chain = recent->chain;
-  *recent = (RecentStack){stacks->history->version, process->space.root, process->before_exec.root,
-                          chain};
+  recent->chain = chain;
   return true;
+}
+
+// The hash of the path that ends with this step.
+static uint32_t step_hash(StackStep step) {
+  return (uint32_t)((int_map_pair(step.frame, step.callers_hash) + 1) * 0x9e3779b97f4a7c15U >> 32);
+}
+
+bool perf_stacks_find_frames(Stacks *stacks) {
+  Task *task = task_of(stacks);
+  Libraries *libraries = stacks->history->libraries;
+  StackBatch *batch = &stacks->batch;
+  const LibraryAddress *addresses = stacks->addresses.items;
+  size_t count = stacks->addresses.count;
+  if (!VECTOR_RESERVE(task, &batch->steps, count)) return false;
+  for (size_t i = 0; i < batch->stacks.count && task_ok(task); i++) {
+    BatchedStack stack = batch->stacks.items[i];
+    uint32_t *hashes = stacks->recent[stack.lane].hashes.items + stack.kept_depth;
+    uint32_t hash = stack.kept_depth ? *hashes : 0;
+    for (size_t step = stack.first_step; step < stack.first_step + stack.step_count; step++) {
+      const LibraryAddress *at = &addresses[step];
+      const LibraryAddress *ahead = step + PREFETCHED_STEPS < count ? at + PREFETCHED_STEPS : at;
+      int_map_prefetch(&libraries->list.items[ahead->library].frames[ahead->is_return],
+                       ahead->address);
+      StackStep found = {libraries_frame(libraries, at->library, at->address, at->is_return), hash};
+      batch->steps.items[step] = found;
+      *++hashes = hash = step_hash(found);
+    }
+    task_tick(task, stack.step_count + 1);
+  }
+  batch->steps.count = count;
+  stacks->addresses.count = 0;
+  return task_ok(task);
 }
 
 void perf_stacks_free(Stacks *stacks) {
   unwinder_free(&stacks->unwinder);
-  for (size_t i = 0; i < STACK_LANES; i++) VECTOR_FREE(&stacks->recent[i].chain);
+  for (size_t i = 0; i < STACK_LANES; i++) {
+    VECTOR_FREE(&stacks->recent[i].chain);
+    VECTOR_FREE(&stacks->recent[i].hashes);
+  }
+  VECTOR_FREE(&stacks->addresses);
   stack_batch_free(&stacks->batch);
   int_map_free(&stacks->shared_node_by_index);
   VECTOR_FREE(&stacks->shared_nodes);
@@ -222,19 +270,68 @@ void perf_stacks_free(Stacks *stacks) {
 
 // ---- Placing a batch.
 
-bool stack_batch_place(Task *task, StackBatch *batch, StackLanes *lanes, Trie *callsites) {
+// Where a callsite is, or would go.
+static inline PlacedStep *find_slot(PlacedStep *slots, size_t count, uint32_t parent,
+                                    StackStep step) {
+  for (size_t at = step_hash(step);; at++) {
+    PlacedStep *slot = &slots[at & (count - 1)];
+    if ((slot->parent == parent && slot->step.frame == step.frame) || slot->callsite == NONE)
+      return slot;
+  }
+}
+
+// Keeps half of the slots free, also after adding `more` callsites.
+static bool reserve_slots(Task *task, Placer *placer, size_t more) {
+  size_t count = placer->slot_count ? placer->slot_count : 16;
+  while (count < 2 * (placer->used_slots + more)) count *= 2;
+  if (count == placer->slot_count) return true;
+  PlacedStep *slots = NEW_UNSET(task, PlacedStep, count);
+  if (!slots) return false;
+  memset(slots, 0xff, count * sizeof *slots);
+  for (size_t i = 0; i < placer->slot_count; i++) {
+    PlacedStep old = placer->slots[i];
+    if (old.callsite != NONE) *find_slot(slots, count, old.parent, old.step) = old;
+  }
+  memory_free(placer->slots);
+  placer->slots = slots;
+  placer->slot_count = count;
+  return task_tick(task, count);
+}
+
+// The callsite for a step from `parent`, created if absent. The new part of a stack is created in
+// one go, so all but its first callsite directly follow their parent, and need no slot.
+static inline uint32_t place_step(Task *task, Placer *placer, Trie *tree, uint32_t parent,
+                                  StackStep step) {
+  uint32_t next = parent + 1; // after NONE comes the first root
+  if (next == tree->count) return trie_append(task, tree, parent, step.frame);
+  PlacedStep *slot = find_slot(placer->slots, placer->slot_count, parent, step);
+  if (slot->callsite != NONE) return slot->callsite;
+  if (tree->parent[next] == parent && tree->key[next] == step.frame) return next;
+  placer->used_slots++;
+  *slot = (PlacedStep){step, parent, trie_append(task, tree, parent, step.frame)};
+  return slot->callsite;
+}
+
+bool stack_batch_place(Task *task, StackBatch *batch, Placer *placer, Trie *callsites) {
   // Copies, so that no cache line is shared with the thread that reads.
   Trie tree = *callsites;
   const StackBatch own = *batch;
+  reserve_slots(task, placer, own.stacks.count);
   for (size_t i = 0; i < own.stacks.count && task_ok(task); i++) {
     BatchedStack *stack = &own.stacks.items[i];
-    Indices *path = &lanes->callsites[stack->lane];
-    if (!VECTOR_RESERVE(task, path, (size_t)stack->kept_depth + stack->frame_count)) break;
+    Indices *path = &placer->lanes[stack->lane];
+    if (!VECTOR_RESERVE(task, path, (size_t)stack->kept_depth + stack->step_count)) break;
     uint32_t callsite = stack->kept_depth ? path->items[stack->kept_depth - 1] : NONE;
-    for (uint32_t at = 0; at < stack->frame_count && task_tick(task, 1); at++)
-      path->items[stack->kept_depth + at] = callsite =
-          trie_child(task, &tree, callsite, own.frames.items[stack->first_frame + at]);
+    for (size_t at = 0; at < stack->step_count && task_ok(task); at++) {
+      size_t step = stack->first_step + at;
+      if (step + PREFETCHED_STEPS < own.steps.count)
+        __builtin_prefetch(&placer->slots[step_hash(own.steps.items[step + PREFETCHED_STEPS]) &
+                                          (placer->slot_count - 1)]);
+      callsite = place_step(task, placer, &tree, callsite, own.steps.items[step]);
+      path->items[stack->kept_depth + at] = callsite;
+    }
     stack->callsite = callsite;
+    task_tick(task, stack->step_count + 1);
   }
   *callsites = tree;
   return task_ok(task);
@@ -242,9 +339,11 @@ bool stack_batch_place(Task *task, StackBatch *batch, StackLanes *lanes, Trie *c
 
 void stack_batch_free(StackBatch *batch) {
   VECTOR_FREE(&batch->stacks);
-  VECTOR_FREE(&batch->frames);
+  VECTOR_FREE(&batch->steps);
 }
 
-void stack_lanes_free(StackLanes *lanes) {
-  for (size_t i = 0; i < STACK_LANES; i++) VECTOR_FREE(&lanes->callsites[i]);
+void placer_free(Placer *placer) {
+  for (size_t i = 0; i < STACK_LANES; i++) VECTOR_FREE(&placer->lanes[i]);
+  memory_free(placer->slots);
+  *placer = (Placer){0};
 }

@@ -13,30 +13,55 @@ enum { STACK_LANES = 61 };
 typedef struct {
   uint32_t first_row, row_count; // the samples that have this stack
   uint32_t lane, kept_depth;
-  uint32_t first_frame, frame_count; // what follows the kept part, outermost first
-  uint32_t callsite;                 // once placed
+  uint32_t first_step, step_count; // what follows the kept part, outermost first
+  uint32_t callsite;               // once placed
 } BatchedStack;
+
+// One frame of a stack, with a hash of the frames outside it. A callsite is defined by its parent,
+// which is known only once the step before has been placed. The hash is known at once, so the
+// memory that a step needs can be fetched well ahead.
+typedef struct {
+  uint32_t frame, callers_hash;
+} StackStep;
 
 typedef struct {
   VECTOR(BatchedStack) stacks;
-  Indices frames;
+  VECTOR(StackStep) steps;
 } StackBatch;
 
+// A slot in a table of callsites, where the hash of the whole path gives the position.
 typedef struct {
-  Indices callsites[STACK_LANES]; // outermost first
-} StackLanes;
+  StackStep step;
+  uint32_t parent, callsite; // the callsite is NONE in a free slot
+} PlacedStep;
+
+// What placing keeps from one batch to the next. Zeroed, nothing has been placed.
+typedef struct {
+  Indices lanes[STACK_LANES]; // the callsites of each lane's last stack, outermost first
+  PlacedStep *slots;          // without the callsites that directly follow their parent in the tree
+  size_t used_slots, slot_count; // the count is a power of two
+} Placer;
 
 // Gives each stack its callsite. Batches must be placed in order.
-bool stack_batch_place(Task *task, StackBatch *batch, StackLanes *lanes, Trie *callsites);
+bool stack_batch_place(Task *task, StackBatch *batch, Placer *placer, Trie *callsites);
 
 void stack_batch_free(StackBatch *batch);
-void stack_lanes_free(StackLanes *lanes);
+void placer_free(Placer *placer);
+
+// An address of a call chain as its library counts it.
+typedef struct {
+  uint64_t address;
+  uint32_t library;
+  bool is_return;
+} LibraryAddress;
 
 // The last stack of a thread, whose outer part the next one most often shares.
 typedef struct {
   uint64_t version; // of the history
   uint32_t root, root_before_exec;
   Chain chain;
+  Indices hashes;    // by depth from 0: the hash of that many outer frames
+  Extent extents[2]; // where the last address was, in user space and in the kernel
 } RecentStack;
 
 // Start with `{.history = history, .unwinder.history = history}`.
@@ -45,6 +70,7 @@ typedef struct {
   Unwinder unwinder;
   RecentStack recent[STACK_LANES];
   StackBatch batch;
+  VECTOR(LibraryAddress) addresses; // one for each step that the batch is to get
 
   // hiperf's stacks, kept apart from its samples. Its nodes are found by pid and index.
   IntMap shared_node_by_index;
@@ -65,4 +91,6 @@ bool perf_stacks_read_words(Stacks *stacks, Text words, CpuMode mode);
 // Uses stacks->chain up, and adds it to the batch as the stack of these rows, unless it is empty.
 bool perf_stacks_batch(Stacks *stacks, const LiveProcess *process, int64_t tid, size_t first_row,
                        size_t row_count);
+// Completes the batch: gives it the steps for its addresses.
+bool perf_stacks_find_frames(Stacks *stacks);
 void perf_stacks_free(Stacks *stacks);
