@@ -16,13 +16,15 @@ enum { BREAKPAD_ID_BYTES = 33 }; // Chrome sends these as text
 
 // The first message with an id stands. `kinds` has a bit for each table that it belongs to.
 static bool add_message(Task *task, Interning *interning, unsigned kinds, Text message) {
-  ProtoField fields[INTERNED_ID + 1];
-  if (!proto_read_fields(task, message, fields, COUNT_OF(fields))) return false;
+  uint64_t id = 0;
+  Text rest = message;
+  for (ProtoField field; proto_next(task, &rest, &field);)
+    if (proto_number(&field) == INTERNED_ID) id = field.value;
+  if (!task_ok(task)) return false;
   for (InternedKind kind = 0; kind < INTERNED_KINDS; kind++) {
     if (!(kinds >> kind & 1)) continue;
     uint32_t fresh = (uint32_t)interning->messages.count;
-    if (int_map_intern(task, &interning->rows[kind], fields[INTERNED_ID].value, fresh) != fresh)
-      continue;
+    if (int_map_intern(task, &interning->rows[kind], id, fresh) != fresh) continue;
     InternedMessage kept = {(uint32_t)interning->bytes.size, (uint32_t)message.size, NONE, false};
     if (!VECTOR_PUSH(task, &interning->messages, kept)) return false;
   }
@@ -162,12 +164,17 @@ static uint32_t resolve_frame(Builder *builder, Interning *interning, Text messa
 }
 
 static uint32_t resolve_callstack(Builder *builder, Interning *interning, Text message) {
-  ProtoNumbers frames = {.message = message, .number = CALLSTACK_FRAME};
+  Task *task = builder->task;
   uint32_t callsite = NONE;
-  for (uint64_t id; proto_numbers_next(builder->task, &frames, &id);) {
-    uint32_t frame = resolve(builder, interning, INTERNED_FRAME, id, resolve_frame);
-    if (frame == NONE) return NONE;
-    callsite = builder_callsite(builder, callsite, frame);
+  for (ProtoField field; proto_next(task, &message, &field);) {
+    bool is_packed = field.tag == BYTES_TAG(CALLSTACK_FRAME);
+    bool has_id = is_packed ? proto_next_number(task, &field.bytes, &field.value)
+                            : field.tag == VARINT_TAG(CALLSTACK_FRAME);
+    for (; has_id; has_id = is_packed && proto_next_number(task, &field.bytes, &field.value)) {
+      uint32_t frame = resolve(builder, interning, INTERNED_FRAME, field.value, resolve_frame);
+      if (frame == NONE) return NONE;
+      callsite = builder_callsite(builder, callsite, frame);
+    }
   }
   return task_ok(builder->task) ? callsite : NONE;
 }

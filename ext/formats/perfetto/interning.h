@@ -44,6 +44,13 @@ Text interning_message(const Interning *interning, InternedKind kind, uint64_t i
 // The leaf of a callstack. NONE on failure, and with no error if a part of it was never sent.
 uint32_t interning_callsite(Builder *builder, Interning *interning, uint64_t id);
 
+// Starts to fetch from memory what interning_callsite will look at first.
+static inline __attribute__((always_inline)) void
+interning_prefetch_callsite(const Interning *interning, uint64_t id) {
+  const IdCache *cache = &interning->resolved[INTERNED_CALLSTACK];
+  if (id < cache->count) __builtin_prefetch(&cache->items[id]);
+}
+
 // Leaves it empty.
 void interning_free(Interning *interning);
 

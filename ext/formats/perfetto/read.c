@@ -1,48 +1,19 @@
 // The Perfetto trace reader: packets, their compression, and the sequences that they belong to.
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "formats/perfetto/trace.h"
 #include "formats/readers.h"
 #include "io/compression.h"
 
-enum { TRACE_PACKET = 1 };
-enum {
-  PACKET_PROCESS_TREE = 2,
-  PACKET_CLOCK_SNAPSHOT = 6,
-  PACKET_TIMESTAMP = 8,
-  PACKET_SEQUENCE_ID = 10,
-  PACKET_INTERNED_DATA = 12,
-  PACKET_SEQUENCE_FLAGS = 13,
-  PACKET_PROFILE = 37,
-  PACKET_STATE_CLEARED = 41,
-  PACKET_PREVIOUS_DROPPED = 42,
-  PACKET_DEFLATED = 50,
-  PACKET_CHROME_SAMPLES = 54,
-  PACKET_HEAP_GRAPH = 56,
-  PACKET_CLOCK_ID = 58,
-  PACKET_DEFAULTS = 59,
-  PACKET_MODULE_SYMBOLS = 61,
-  PACKET_DEOBFUSCATION = 64,
-  PACKET_PERF_SAMPLE = 66,
-  PACKET_MACHINE_ID = 98,
-  PACKET_ZSTD = 133,
-  PACKET_STACK_SAMPLE = 135
-};
-enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
-
-// The numbers of a packet, which say how to read its messages.
-typedef struct {
-  uint64_t timestamp, flags;
-  uint32_t clock_id;
-  ClockScope scope;
-  bool has_timestamp, follows_loss;
-} Envelope;
+enum { PREFETCHED_PACKETS = 16 };
 
 // The packets inside a compressed one, as a stream.
 typedef struct {
   Input input;
   Inflater *inflaters[COMPRESSION_ZSTD + 1], *inflater;
   Text packed;
+  PacketBatch batch;
   uint64_t packed_total, inflated_total; // of the whole trace
 } Unpacker;
 
@@ -50,7 +21,6 @@ typedef struct {
   Trace trace;
   VECTOR(Sequence) sequences;
   IntMap sequence_rows;
-  VECTOR(ProtoField) messages; // of the packet at hand
   Unpacker unpacker;
   const char *unread_data; // a kind of profile that the trace has and we do not read
 } Reader;
@@ -85,51 +55,25 @@ static Probe perfetto_probe(Text start, bool is_all) {
   }
 }
 
-// Leaves the packet's messages in reader->messages.
-static bool open_packet(Reader *reader, Text packet, Envelope *envelope) {
-  Task *task = reader->trace.task;
-  reader->messages.count = 0;
-  for (ProtoField field; proto_next(task, &packet, &field);) {
-    switch (field.tag) {
-    case VARINT_TAG(PACKET_TIMESTAMP):
-      envelope->timestamp = field.value;
-      envelope->has_timestamp = true;
-      break;
-    case VARINT_TAG(PACKET_CLOCK_ID): envelope->clock_id = (uint32_t)field.value; break;
-    case VARINT_TAG(PACKET_SEQUENCE_ID): envelope->scope.sequence = (uint32_t)field.value; break;
-    case VARINT_TAG(PACKET_MACHINE_ID): envelope->scope.machine = (uint32_t)field.value; break;
-    case VARINT_TAG(PACKET_SEQUENCE_FLAGS): envelope->flags |= field.value; break;
-    case VARINT_TAG(PACKET_STATE_CLEARED):
-      envelope->flags |= field.value ? STATE_CLEARED : 0;
-      break;
-    case VARINT_TAG(PACKET_PREVIOUS_DROPPED): envelope->follows_loss = field.value; break;
-    default:
-      if ((field.tag & 7) == WIRE_BYTES && !VECTOR_PUSH(task, &reader->messages, field))
-        return false;
-    }
-  }
-  return task_ok(task);
-}
-
-static bool enter_sequence(Reader *reader, const Envelope *envelope) {
+static bool enter_sequence(Reader *reader, const Packet *packet) {
   Trace *trace = &reader->trace;
-  if (!trace->sequence || trace->scope.sequence != envelope->scope.sequence) {
+  if (!trace->sequence || trace->scope.sequence != packet->scope.sequence) {
     uint32_t fresh = (uint32_t)reader->sequences.count;
     uint32_t row =
-        int_map_intern(trace->task, &reader->sequence_rows, envelope->scope.sequence, fresh);
+        int_map_intern(trace->task, &reader->sequence_rows, packet->scope.sequence, fresh);
     if (row == NONE ||
         (row == fresh && !VECTOR_PUSH(trace->task, &reader->sequences, (Sequence){0})))
       return false;
     trace->sequence = &reader->sequences.items[row];
   }
-  trace->scope = envelope->scope;
+  trace->scope = packet->scope;
   Sequence *sequence = trace->sequence;
-  if (envelope->flags & STATE_CLEARED) {
+  if (packet->flags & STATE_CLEARED) {
     heap_dumps_close(trace, sequence);
     interning_free(&sequence->interning);
     sequence->default_clock = TRACE_CLOCK;
     sequence->is_intact = true;
-  } else if (envelope->follows_loss) {
+  } else if (packet->follows_loss) {
     sequence->is_intact = false;
   }
   return task_ok(trace->task);
@@ -147,14 +91,25 @@ static void read_state(Trace *trace, ProtoField message) {
       trace->sequence->default_clock = (uint32_t)field.value;
 }
 
+static bool skip_without_state(Trace *trace) {
+  return trace_skipped(trace, "a sample depends on packets that the trace's buffer lost");
+}
+
+static bool read_perf_sample(Trace *trace, Text message) {
+  PerfSample sample;
+  ProtoStatus status = perf_sample_parse(message, &sample);
+  return status == PROTO_END ? trace_add_perf_sample(trace, &sample)
+                             : proto_fail(trace->task, status);
+}
+
 static bool read_message(Reader *reader, const ProtoField *message, bool lacks_state) {
   Trace *trace = &reader->trace;
   uint32_t number = proto_number(message);
   if (lacks_state &&
       (number == PACKET_PERF_SAMPLE || number == PACKET_STACK_SAMPLE || number == PACKET_PROFILE))
-    return trace_skipped(trace, "a sample depends on packets that the trace's buffer lost");
+    return skip_without_state(trace);
   switch (number) {
-  case PACKET_PERF_SAMPLE: return trace_add_perf_sample(trace, message->bytes);
+  case PACKET_PERF_SAMPLE: return read_perf_sample(trace, message->bytes);
   case PACKET_STACK_SAMPLE: return trace_add_stack_sample(trace, message->bytes);
   case PACKET_PROFILE: return trace_add_profile_packet(trace, message->bytes);
   case PACKET_CLOCK_SNAPSHOT:
@@ -177,30 +132,28 @@ static bool read_message(Reader *reader, const ProtoField *message, bool lacks_s
   }
 }
 
-// Reads what open_packet found. A packet without a time stamp keeps the last one's.
-static bool read_contents(Reader *reader, const Envelope *envelope) {
+// `first` is the packet's first message in the batch. A packet without a time stamp keeps the last
+// one's.
+static inline bool read_contents(Reader *reader, const PacketBatch *batch, const Packet *packet,
+                                 size_t first) {
   Trace *trace = &reader->trace;
-  if (!enter_sequence(reader, envelope)) return false;
-  for (size_t i = 0; i < reader->messages.count; i++) read_state(trace, reader->messages.items[i]);
-  if (envelope->has_timestamp)
-    trace->moment =
-        clocks_read(trace->task, &trace->clocks, trace->scope,
-                    envelope->clock_id ? envelope->clock_id : trace->sequence->default_clock,
-                    envelope->timestamp);
-  bool lacks_state = envelope->flags & NEEDS_STATE && !trace->sequence->is_intact;
-  for (size_t i = 0; i < reader->messages.count && task_ok(trace->task); i++)
-    read_message(reader, &reader->messages.items[i], lacks_state);
-  return task_ok(trace->task);
-}
-
-// The next packet of a stream. False at its end, which *status tells apart.
-static bool next_packet(Trace *trace, Input *input, Text *packet, ProtoStatus *status) {
-  for (ProtoField field; (*status = proto_stream_next(input, &field)) == PROTO_FIELD;) {
-    *packet = field.bytes;
-    if (field.tag == BYTES_TAG(TRACE_PACKET)) return true;
-    trace_skipped(trace, "a field of the trace is not a packet");
+  if (packet->is_stray) return trace_skipped(trace, "a field of the trace is not a packet");
+  if (!enter_sequence(reader, packet)) return false;
+  size_t end = first + packet->message_count;
+  for (size_t i = first; i < end; i++) read_state(trace, packet_batch_message(batch, i));
+  if (packet->has_timestamp)
+    trace->moment = clocks_read(
+        trace->task, &trace->clocks, trace->scope,
+        packet->clock_id ? packet->clock_id : trace->sequence->default_clock, packet->timestamp);
+  bool lacks_state = packet->flags & NEEDS_STATE && !trace->sequence->is_intact;
+  if (packet->sample.kind != NO_SAMPLE && lacks_state) skip_without_state(trace);
+  if (packet->sample.kind != NO_SAMPLE && !lacks_state)
+    trace_add_perf_sample(trace, &packet->sample);
+  for (size_t i = first; i < end && task_ok(trace->task); i++) {
+    ProtoField message = packet_batch_message(batch, i);
+    read_message(reader, &message, lacks_state);
   }
-  return false;
+  return task_tick(trace->task, 1);
 }
 
 static size_t fill_unpacked(Input *input, char *into, size_t room) {
@@ -227,24 +180,85 @@ static bool read_compressed(Reader *reader, Compression compression, Text packed
   unpacker->packed = packed;
   unpacker->packed_total += packed.size;
   unpacker->input.exhausted = false;
-  ProtoStatus status = PROTO_END;
-  for (Text packet; next_packet(&reader->trace, &unpacker->input, &packet, &status);) {
-    Envelope envelope = {0};
-    if (!open_packet(reader, packet, &envelope) || !read_contents(reader, &envelope)) break;
+  unpacker->input.task = task;
+  PacketBatch *batch = &unpacker->batch;
+  while (packet_batch_read(&unpacker->input, batch)) {
+    const Packet *packets = batch->packets.items;
+    for (size_t i = 0, first = 0;
+         i < batch->packets.count && read_contents(reader, batch, &packets[i], first); i++)
+      first += packets[i].message_count;
+    if (batch->status == PROTO_CUT_OFF) task_fail(task, "the last packet is cut off");
+    if (batch->status != PROTO_FIELD || !task_ok(task)) break;
   }
-  if (status == PROTO_CUT_OFF) task_fail(task, "the last packet is cut off");
   return task_ok(task) || task_locate(task, "in a compressed packet");
 }
 
-static bool read_packet(Reader *reader, Text packet) {
-  Envelope envelope = {0};
-  if (!open_packet(reader, packet, &envelope)) return false;
-  const ProtoField *only = reader->messages.count == 1 ? reader->messages.items : NULL;
-  if (only && only->tag == BYTES_TAG(PACKET_DEFLATED))
-    return read_compressed(reader, COMPRESSION_DEFLATE, only->bytes);
-  if (only && only->tag == BYTES_TAG(PACKET_ZSTD))
-    return read_compressed(reader, COMPRESSION_ZSTD, only->bytes);
-  return read_contents(reader, &envelope);
+static bool read_packet(Reader *reader, const PacketBatch *batch, const Packet *packet,
+                        size_t first) {
+  reader->trace.offset = packet->offset;
+  if (packet->message_count == 1 && packet->sample.kind == NO_SAMPLE) {
+    ProtoField only = packet_batch_message(batch, first);
+    if (only.tag == BYTES_TAG(PACKET_DEFLATED))
+      return read_compressed(reader, COMPRESSION_DEFLATE, only.bytes);
+    if (only.tag == BYTES_TAG(PACKET_ZSTD))
+      return read_compressed(reader, COMPRESSION_ZSTD, only.bytes);
+  }
+  return read_contents(reader, batch, packet, first);
+}
+
+// May run on any thread. The builder works for `task` meanwhile.
+static void read_batch(Task *task, Reader *reader, const PacketBatch *batch) {
+  Trace *trace = &reader->trace;
+  Task *usual = trace->task;
+  trace->task = trace->builder->task = task;
+  const Packet *packets = batch->packets.items;
+  for (size_t i = 0, first = 0;
+       i < batch->packets.count && read_packet(reader, batch, &packets[i], first); i++) {
+    first += packets[i].message_count;
+    // Most likely a later sample is of the same sequence.
+    if (trace->sequence && i + PREFETCHED_PACKETS < batch->packets.count)
+      interning_prefetch_callsite(&trace->sequence->interning,
+                                  packets[i + PREFETCHED_PACKETS].sample.number);
+  }
+  if (!task_ok(task)) task_locate(task, "offset %" PRIu64, trace->offset);
+  trace->task = trace->builder->task = usual;
+}
+
+// The calling thread, which alone may use the input, cuts one batch while another reads the last.
+typedef struct {
+  Reader *reader;
+  Input *input;
+  PacketBatch cutting, reading;
+} Relay;
+
+static void cut_or_read(Task *task, void *shared, unsigned part) {
+  Relay *relay = shared;
+  // A copy, so that the two threads write to no cache line in common.
+  PacketBatch batch = part ? relay->reading : relay->cutting;
+  if (part) {
+    read_batch(task, relay->reader, &batch);
+    return;
+  }
+  if (!packet_batch_read(relay->input, &batch))
+    task_locate(task, "offset %" PRIu64, batch.end_offset);
+  relay->cutting = batch;
+}
+
+// Leaves the trace's offset after its last whole packet, and says how the input ended.
+static ProtoStatus read_batches(Reader *reader, Input *input) {
+  Task *task = reader->trace.task;
+  Relay relay = {.reader = reader, .input = input, .reading.status = PROTO_FIELD};
+  while (relay.reading.status == PROTO_FIELD &&
+         parallel_run(task, relay.reading.packets.count ? 2 : 1, cut_or_read, &relay)) {
+    PacketBatch finished = relay.reading;
+    relay.reading = relay.cutting;
+    relay.cutting = finished;
+  }
+  if (task_ok(task)) read_batch(task, reader, &relay.reading);
+  reader->trace.offset = relay.reading.end_offset;
+  packet_batch_free(&relay.cutting);
+  packet_batch_free(&relay.reading);
+  return relay.reading.status;
 }
 
 static bool has_rows(const Trace *trace) {
@@ -253,9 +267,8 @@ static bool has_rows(const Trace *trace) {
 
 static bool read_packets(Reader *reader, Input *input) {
   Trace *trace = &reader->trace;
-  ProtoStatus status = PROTO_END;
-  for (Text packet; next_packet(trace, input, &packet, &status) && read_packet(reader, packet);)
-    trace->offset = input->offset;
+  ProtoStatus status = read_batches(reader, input);
+  bool were_read = task_ok(trace->task);
   // A recorder that is killed leaves half a packet.
   if (status == PROTO_CUT_OFF && has_rows(trace))
     trace_skipped(trace, "the last packet is cut off");
@@ -265,7 +278,8 @@ static bool read_packets(Reader *reader, Input *input) {
     heap_dumps_close(trace, &reader->sequences.items[i]);
     interning_free(&reader->sequences.items[i].interning);
   }
-  return task_ok(trace->task) || task_locate(trace->task, "offset %" PRIu64, trace->offset);
+  return were_read &&
+         (task_ok(trace->task) || task_locate(trace->task, "offset %" PRIu64, trace->offset));
 }
 
 static bool finish(Reader *reader) {
@@ -285,11 +299,10 @@ static void reader_free(Reader *reader) {
   late_symbols_free(&trace->symbols);
   deobfuscation_free(&trace->deobfuscation);
   memory_free(trace->waiting.items);
-  int_map_free(&trace->threads);
-  int_map_free(&trace->origins);
+  memory_free(trace->recent_places);
   memory_free(reader->sequences.items);
   int_map_free(&reader->sequence_rows);
-  memory_free(reader->messages.items);
+  packet_batch_free(&reader->unpacker.batch);
   memory_free(reader->unpacker.input.storage);
   for (size_t i = 0; i < COUNT_OF(reader->unpacker.inflaters); i++)
     inflater_free(reader->unpacker.inflaters[i]);
@@ -297,14 +310,13 @@ static void reader_free(Reader *reader) {
 
 static bool perfetto_read(Input *input, Builder *builder, const ReadOptions *options) {
   (void)options;
-  Reader reader = {
-      .trace = {.task = builder->task,
-                .builder = builder,
-                .series = {NONE, NONE},
-                .offset = input->offset,
-                .moment = {.clock = NONE}},
-      .unpacker = {.input = {.task = builder->task, .fill = fill_unpacked, .descriptor = -1}}};
-  bool ok = read_packets(&reader, input) && finish(&reader);
+  Reader reader = {.trace = {.task = builder->task,
+                             .builder = builder,
+                             .series = {NONE, NONE},
+                             .recent_places = NEW(builder->task, RecentPlace, RECENT_PLACES),
+                             .moment = {.clock = NONE}},
+                   .unpacker = {.input = {.fill = fill_unpacked, .descriptor = -1}}};
+  bool ok = reader.trace.recent_places && read_packets(&reader, input) && finish(&reader);
   reader_free(&reader);
   return ok;
 }

@@ -5,16 +5,6 @@
 #include "model/metrics.h"
 
 enum {
-  PERF_CPU = 1,
-  PERF_PID,
-  PERF_TID,
-  PERF_CALLSTACK_ID,
-  PERF_RECORDS_LOST = 17,
-  PERF_SKIP_REASON,
-  PERF_PRODUCER_EVENT
-};
-enum { SKIPPED_OUT_OF_SCOPE = 4 };
-enum {
   STACK_TASK = 1,
   STACK_TASK_ID,
   STACK_EXECUTION,
@@ -26,11 +16,6 @@ enum {
 enum { TASK_PID = 2, TASK_TID, TASK_FIELDS };
 enum { EXECUTION_CPU = 2, EXECUTION_FIELDS };
 enum { INLINE_FRAME = 1 };
-
-// Each is NONE if the sample does not say.
-typedef struct {
-  uint32_t pid, tid, cpu;
-} Place;
 
 bool trace_skipped(Trace *trace, const char *reason) {
   // Under `strict` the error gets its offset as any other does.
@@ -54,8 +39,8 @@ static bool store_row(Trace *trace, const Row *row, int64_t ts) {
 }
 
 bool trace_add_row(Trace *trace, const Row *row) {
-  int64_t ts = 0;
-  return clocks_convert(&trace->clocks, row->moment, &ts)
+  int64_t ts = row->moment.ns;
+  return row->moment.clock == NONE || clocks_convert(&trace->clocks, row->moment, &ts)
              ? store_row(trace, row, ts)
              : VECTOR_PUSH(trace->task, &trace->waiting, *row);
 }
@@ -78,21 +63,15 @@ bool trace_finish_rows(Trace *trace) {
 static int64_t number_or_none(uint32_t number) { return number == NONE ? NO_NUMBER : number; }
 
 static uint32_t place_origin(Trace *trace, Place place) {
+  uint64_t key = int_map_pair(place.pid + place.cpu * 0x9e3779b9U, place.tid);
+  RecentPlace *recent = &trace->recent_places[int_map_hash(key) % RECENT_PLACES];
+  if (recent->origin && memcmp(&recent->place, &place, sizeof place) == 0) return recent->origin;
   Builder *builder = trace->builder;
-  uint64_t key = int_map_pair(place.pid, place.tid);
-  uint32_t thread = int_map_get(&trace->threads, key);
-  if (thread == NONE) {
-    uint32_t process = builder_process(builder, number_or_none(place.pid), NO_STRING);
-    thread = builder_thread(builder, process, number_or_none(place.tid), NO_STRING);
-    if (!task_ok(trace->task) || !int_map_set(trace->task, &trace->threads, key, thread))
-      return NONE;
-  }
-  key = int_map_pair(thread, place.cpu);
-  uint32_t origin = int_map_get(&trace->origins, key);
-  if (origin != NONE) return origin;
-  origin = builder_origin(builder, thread, number_or_none(place.cpu), NO_STRING);
-  return task_ok(trace->task) && int_map_set(trace->task, &trace->origins, key, origin) ? origin
-                                                                                        : NONE;
+  uint32_t process = builder_process(builder, number_or_none(place.pid), NO_STRING);
+  uint32_t thread = builder_thread(builder, process, number_or_none(place.tid), NO_STRING);
+  *recent =
+      (RecentPlace){place, builder_origin(builder, thread, number_or_none(place.cpu), NO_STRING)};
+  return recent->origin;
 }
 
 static bool add_sample(Trace *trace, Place place, uint32_t callsite) {
@@ -106,35 +85,18 @@ static bool add_interned_sample(Trace *trace, Place place, uint64_t callstack_id
                           : add_sample(trace, place, callsite);
 }
 
-bool trace_add_perf_sample(Trace *trace, Text message) {
+bool trace_add_perf_sample(Trace *trace, const PerfSample *sample) {
   Task *task = trace->task;
-  Place place = {NONE, NONE, NONE};
-  uint64_t callstack_id = 0, lost = 0;
-  bool has_callstack = false, was_stopped = false;
-  for (ProtoField field; proto_next(task, &message, &field);) {
-    switch (field.tag) {
-    case VARINT_TAG(PERF_CPU): place.cpu = (uint32_t)field.value; break;
-    case VARINT_TAG(PERF_PID): place.pid = (uint32_t)field.value; break;
-    case VARINT_TAG(PERF_TID): place.tid = (uint32_t)field.value; break;
-    case VARINT_TAG(PERF_CALLSTACK_ID):
-      callstack_id = field.value;
-      has_callstack = true;
-      break;
-    case VARINT_TAG(PERF_RECORDS_LOST): lost = field.value; break;
-    case VARINT_TAG(PERF_SKIP_REASON):
-      if (!lost) lost = field.value != SKIPPED_OUT_OF_SCOPE;
-      break;
-    case BYTES_TAG(PERF_PRODUCER_EVENT): was_stopped = field.bytes.size; break;
-    default: break;
-    }
-  }
-  if (has_callstack) return add_interned_sample(trace, place, callstack_id);
-  if (was_stopped)
+  if (sample->kind == SAMPLE_WITH_STACK)
+    return add_interned_sample(trace, sample->place, sample->number);
+  if (sample->kind == SAMPLING_STOPPED)
     return builder_problem(
         trace->builder, NO_NUMBER,
         "offset %" PRIu64 ": the CPU profiler stopped early, at its memory limit", trace->offset);
-  if (lost > INT64_MAX) return task_fail(task, "the count of lost samples overflows 64 bits");
-  return task_add(task, &trace->builder->profile->lost_samples, (int64_t)lost) && task_ok(task);
+  if (sample->number > INT64_MAX)
+    return task_fail(task, "the count of lost samples overflows 64 bits");
+  return task_add(task, &trace->builder->profile->lost_samples, (int64_t)sample->number) &&
+         task_ok(task);
 }
 
 // A context is given in the sample, or in the next field by id.

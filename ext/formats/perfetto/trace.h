@@ -1,11 +1,11 @@
-// The state of a Perfetto trace that is being read. read.c cuts the trace into packets, and hands
-// CPU samples to samples.c and heap dumps to heap.c. Both become rows of the profile.
+// The state of a Perfetto trace that is being read. read.c goes through the packets that packets.c
+// has cut, and hands CPU samples to samples.c and heap dumps to heap.c. Both become rows.
 #pragma once
 
 #include "formats/perfetto/appended.h"
-#include "formats/perfetto/clocks.h"
 #include "formats/perfetto/interning.h"
 #include "formats/perfetto/names.h"
+#include "formats/perfetto/packets.h"
 
 // What heapprofd has counted for one stack since the recording began.
 typedef struct {
@@ -46,6 +46,13 @@ typedef struct {
   int64_t size, count; // of heap rows
 } Row;
 
+enum { RECENT_PLACES = 4096 };
+
+typedef struct {
+  Place place;
+  uint32_t origin; // 0 in a free entry
+} RecentPlace;
+
 typedef struct {
   Task *task;
   Builder *builder;
@@ -56,7 +63,7 @@ typedef struct {
 
   uint32_t series[ROW_KINDS]; // NONE until the first row
   VECTOR(Row) waiting;        // for a snapshot of their clock
-  IntMap threads, origins;    // faster than the builder's own
+  RecentPlace *recent_places; // by a hash of the place; faster than asking the builder
 
   // The packet at hand.
   uint64_t offset;
@@ -66,7 +73,7 @@ typedef struct {
 } Trace;
 
 // These read Perfetto's messages PerfSample, StackSample and ProfilePacket.
-bool trace_add_perf_sample(Trace *trace, Text message);
+bool trace_add_perf_sample(Trace *trace, const PerfSample *sample);
 bool trace_add_stack_sample(Trace *trace, Text message);
 bool trace_add_profile_packet(Trace *trace, Text message);
 
