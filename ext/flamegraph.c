@@ -1,66 +1,57 @@
 // The entry points, and the one table of everything registered.
 #include "flamegraph.h"
 
-#include "functions/functions.h"
-#include "sqlite/cache.h"
-#include "sqlite/scan.h"
+#include "functions/registry.h"
+#include "functions/user_tree.h"
 
 SQLITE_EXTENSION_INIT1
 
 enum { OLDEST_SQLITE = 3040000 };
 
-static bool run_version(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+static bool run_version(Call *call, sqlite3_value **arguments, Buffer *out) {
   (void)call, (void)arguments;
-  result_cell(context, cell_text(TEXT(FLAMEGRAPH_VERSION)));
+  buffer_append(out, TEXT(FLAMEGRAPH_VERSION));
   return true;
 }
 
-static const SqlFunction FLAMEGRAPH_VERSION_FUNCTION = {.name = "flamegraph_version",
-                                                        .run = run_version};
+static const ScalarFunction FLAMEGRAPH_VERSION_FUNCTION = {
+    "flamegraph_version", .result_type = SQLITE_TEXT, .run = run_version};
 
 static const TableFunction *const TABLE_FUNCTIONS[] = {
     &EXPERIMENTAL_FLAMEGRAPH, &FLAMEGRAPH,          &FLAMEGRAPH_TOP,
     &FLAMEGRAPH_DIFF,         &FLAMEGRAPH_TOP_DIFF, &FLAMEGRAPH_METRICS,
     &FLAMEGRAPH_INFO,         &FLAMEGRAPH_SAMPLES,  &FLAMEGRAPH_STACK,
-    &FLAMEGRAPH_CPUPROFILES,
+    &FLAMEGRAPH_CPUPROFILES,  &FLAMEGRAPH_PROBLEMS,
 };
 
-static const SqlFunction *const FUNCTIONS[] = {
-    &FLAMEGRAPH_IMPORT,       &FLAMEGRAPH_DROP,   &FLAMEGRAPH_READ,
-    &FLAMEGRAPH_AGG,          &FLAMEGRAPH_MERGE,  &FLAMEGRAPH_MERGE_DEEPEST,
-    &FLAMEGRAPH_STACK_TEXT,   &FLAMEGRAPH_FOLDED, &FLAMEGRAPH_SPEEDSCOPE,
-    &FLAMEGRAPH_TRACE_EVENTS, &FLAMEGRAPH_PPROF,  &FLAMEGRAPH_SVG,
-    &FLAMEGRAPH_DIFF_SVG,     &FLAMEGRAPH_TEXT,   &FLAMEGRAPH_VERSION_FUNCTION,
+static const ScalarFunction *const FUNCTIONS[] = {
+    &FLAMEGRAPH_IMPORT,
+    &FLAMEGRAPH_DROP,
+    &FLAMEGRAPH_READ,
+    &FLAMEGRAPH_OPEN,
+    &FLAMEGRAPH_PACK,
+    &FLAMEGRAPH_AGG,
+    &FLAMEGRAPH_MERGE,
+    &FLAMEGRAPH_MERGE_DEEPEST,
+    &FLAMEGRAPH_STACK_TEXT,
+    &FLAMEGRAPH_FOLDED,
+    &FLAMEGRAPH_SPEEDSCOPE,
+    &FLAMEGRAPH_TRACE_EVENTS,
+    &FLAMEGRAPH_PPROF,
+    &FLAMEGRAPH_SVG,
+    &FLAMEGRAPH_DIFF_SVG,
+    &FLAMEGRAPH_TEXT,
+    &FLAMEGRAPH_VERSION_FUNCTION,
 };
-
-static void never_stop(sqlite3_context *context, int count, sqlite3_value **values) {
-  (void)count, (void)values;
-  sqlite3_result_int(context, 0);
-}
-
-static int register_internals(Session *session) {
-  // It takes any number of arguments, so that SQLite prefers a host's function that takes none.
-  int code = sqlite3_create_function(session->db, STOP_FUNCTION_NAME, -1, SQLITE_UTF8, NULL,
-                                     never_stop, NULL, NULL);
-  if (code != SQLITE_OK) return code;
-  session->references++;
-  code = sqlite3_create_module_v2(session->db, CACHE_ANCHOR_NAME, &CACHE_ANCHOR, session,
-                                  session_release);
-  if (code != SQLITE_OK) return code;
-  session->references++;
-  return sqlite3_create_function_v2(session->db, SCAN_FUNCTION_NAME, -1,
-                                    SQLITE_UTF8 | SQLITE_DIRECTONLY, session, NULL, scan_step,
-                                    scan_final, session_release);
-}
 
 static int register_all(Session *session, bool with_side_effects) {
-  int code = register_internals(session);
+  int code = session_register(session);
   for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(TABLE_FUNCTIONS); i++)
     code = table_function_register(session, TABLE_FUNCTIONS[i]);
   for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(FUNCTIONS); i++)
-    if (with_side_effects || !FUNCTIONS[i]->has_side_effects)
-      code = function_register(session, FUNCTIONS[i]);
-  if (code == SQLITE_OK) code = tree_register(session);
+    if (with_side_effects || FUNCTIONS[i]->effects == ONLY_COMPUTES)
+      code = scalar_function_register(session, FUNCTIONS[i]);
+  if (code == SQLITE_OK) code = tree_module_register(session, &FLAMEGRAPH_TREE);
   if (code == SQLITE_OK) code = perfetto_tree_register(session);
   return code;
 }

@@ -1,5 +1,6 @@
 -- The store, format version 1. flamegraph_import creates these tables on first use.
--- Tables without the prefix flamegraph_ have Perfetto's names and columns.
+-- Tables without the prefix flamegraph_ have Perfetto's names and columns. It also creates two
+-- triggers, through which a DELETE or a renaming UPDATE of flamegraph_profile reaches the rest.
 
 CREATE TABLE IF NOT EXISTS flamegraph_format(version INTEGER NOT NULL);
 
@@ -15,12 +16,22 @@ CREATE TABLE IF NOT EXISTS flamegraph_profile(
 );
 
 CREATE TABLE IF NOT EXISTS flamegraph_problem(profile TEXT NOT NULL, line INTEGER, reason TEXT);
+CREATE INDEX IF NOT EXISTS flamegraph_problem_by_profile ON flamegraph_problem(profile);
+
+-- How many of a profile's problems are skipped input, which `strict` refuses, and the first.
+CREATE TABLE IF NOT EXISTS flamegraph_skipped(
+  profile TEXT PRIMARY KEY, count INTEGER, line INTEGER, reason TEXT
+) WITHOUT ROWID;
 
 -- The rows of each table that belong to a profile. No two profiles share a row.
 CREATE TABLE IF NOT EXISTS flamegraph_range(
   profile TEXT, table_name TEXT, first_id INTEGER, last_id INTEGER,
   PRIMARY KEY(profile, table_name)
 ) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS flamegraph_range_by_id ON flamegraph_range(table_name, last_id);
+
+-- The highest id that a removed profile had in each table. No id is given out twice.
+CREATE TABLE IF NOT EXISTS flamegraph_retired(table_name TEXT PRIMARY KEY, last_id INTEGER) WITHOUT ROWID;
 
 -- A run of samples that have the same metrics.
 CREATE TABLE IF NOT EXISTS flamegraph_series(

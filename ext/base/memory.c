@@ -10,8 +10,10 @@ enum { HUGE_PAGE_BYTES = 2 << 20 };
 static void *reallocate(Task *task, void *block, size_t count, size_t item_size) {
   size_t size = 0;
   void *moved = NULL;
-  if (!__builtin_mul_overflow(count, item_size, &size))
-    moved = host_realloc(block, size ? size : 1);
+  if (!__builtin_mul_overflow(count, item_size, &size)) {
+    do moved = host_realloc(block, size ? size : 1);
+    while (!moved && task->make_room && task->make_room(task));
+  }
   if (!moved) task_out_of_memory(task);
   if (moved && !block && size >= HUGE_PAGE_BYTES) os_advise_huge_pages(moved, size);
   return moved;

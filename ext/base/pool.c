@@ -13,6 +13,11 @@ struct PoolBlock {
 
 uint64_t hash_text(Text text) { return XXH3_64bits(text.data, text.size); }
 
+Digest digest_of(Text bytes, uint64_t seed) {
+  XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data, bytes.size, seed);
+  return (Digest){hash.low64, hash.high64};
+}
+
 static uint64_t *find_slot(const Pool *pool, Text text, uint32_t hash) {
   for (size_t at = hash;; at++) {
     uint64_t *slot = &pool->slots[at & (pool->slot_count - 1)];
@@ -54,6 +59,12 @@ static const char *keep_copy(Task *task, Pool *pool, Text text) {
   return copy;
 }
 
+StringId pool_append(Task *task, Pool *pool, Text text) {
+  Text copy = {keep_copy(task, pool, text), text.size};
+  return copy.data && VECTOR_PUSH(task, &pool->entries, copy) ? (StringId)pool->entries.count
+                                                              : NO_STRING;
+}
+
 StringId pool_intern(Task *task, Pool *pool, Text text) {
   if (!text.data) return NO_STRING;
   task->work += text.size / BYTES_PER_UNIT; // so that loops over long names poll in time
@@ -61,8 +72,7 @@ StringId pool_intern(Task *task, Pool *pool, Text text) {
   uint32_t hash = (uint32_t)hash_text(text);
   uint64_t *slot = find_slot(pool, text, hash);
   if (!*slot) {
-    Text copy = {keep_copy(task, pool, text), text.size};
-    if (!copy.data || !VECTOR_PUSH(task, &pool->entries, copy)) return NO_STRING;
+    if (!pool_append(task, pool, text)) return NO_STRING;
     *slot = (uint64_t)hash << 32 | pool->entries.count;
   }
   return (StringId)*slot;

@@ -19,8 +19,18 @@ typedef struct {
 
 uint64_t hash_text(Text text);
 
+// XXH3's 128 bits: enough to stand for the bytes themselves.
+typedef struct {
+  uint64_t low, high;
+} Digest;
+
+Digest digest_of(Text bytes, uint64_t seed);
+
 // NO_STRING on failure, and for a text whose data is NULL.
 StringId pool_intern(Task *task, Pool *pool, Text text);
+// Gives the text the next id without hashing it, for texts that are known to differ. No look-up
+// will find it.
+StringId pool_append(Task *task, Pool *pool, Text text);
 // NO_STRING if absent.
 StringId pool_find(const Pool *pool, Text text);
 
@@ -40,5 +50,3 @@ static inline const char *pool_string(const Pool *pool, StringId id) {
 static inline size_t pool_id_limit(const Pool *pool) { return pool->entries.count + 1; }
 
 void pool_free(Pool *pool);
-
-#define BYTES_OF(object) ((Text){(const char *)&(object), sizeof(object)})

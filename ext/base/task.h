@@ -8,7 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NONE UINT32_MAX // no index
+#define NONE UINT32_MAX     // no index
+#define NO_NUMBER INT64_MIN // an unknown pid, tid, CPU, line or time
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, (format_at), (format_at) + 1)))
 
@@ -22,6 +23,8 @@ struct Task {
   // Both may be NULL, and may fail the task. `total` is 0 when unknown.
   bool (*should_stop)(Task *task);
   void (*progress)(Task *task, uint64_t done, uint64_t total);
+  // Asked when an allocation fails: whether it has freed something. It may be NULL.
+  bool (*make_room)(Task *task);
   void *host;
   char message[1024];
 };

@@ -12,6 +12,7 @@ typedef struct {
 } Text;
 
 #define TEXT(literal) ((Text){"" literal, sizeof(literal) - 1})
+#define BYTES_OF(object) ((Text){(const char *)&(object), sizeof(object)})
 // For "%.*s" in a message: at most the first 100 bytes.
 #define TEXT_SHOWN(text)                                                                           \
   (int)((text).size < 100 ? (text).size : 100), (text).data ? (text).data : ""

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/task.h"
 #include "formats/readers.h"
+#include "model/packed.h"
 
 // ---- Formats that we know and do not read.
 
@@ -60,9 +61,9 @@ enum { FIRST_PROBE_BYTES = 16 << 10 };
 
 // The more a format accepts, the later it stands.
 static const Format *const FORMATS[] = {
-    &PERF_DATA_FORMAT,   &PERFETTO_FORMAT,     &PPROF_FORMAT,      &SPEEDSCOPE_FORMAT,
-    &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT, &CPUPROFILE_FORMAT, &HEAPTRACK_FORMAT,
-    &PERFSPECT_FORMAT,   &PERF_SCRIPT_FORMAT,  &FOLDED_FORMAT,
+    &PACKED_FORMAT,     &PERF_DATA_FORMAT,   &PERFETTO_FORMAT,     &PPROF_FORMAT,
+    &SPEEDSCOPE_FORMAT, &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT, &CPUPROFILE_FORMAT,
+    &HEAPTRACK_FORMAT,  &PERFSPECT_FORMAT,   &PERF_SCRIPT_FORMAT,  &FOLDED_FORMAT,
 };
 
 static void list_formats(Task *task) {
@@ -77,6 +78,8 @@ static const Format *find_named(Task *task, const char *name) {
   list_formats(task);
   return NULL;
 }
+
+bool format_check_name(Task *task, const char *name) { return find_named(task, name) != NULL; }
 
 static void fail_unrecognized(Task *task, Text start) {
   Text rest = text_trim(start);
@@ -122,19 +125,31 @@ static const Format *detect(Input *input) {
   }
 }
 
+static bool read_into(Builder *builder, Input *input, const Format *format,
+                      const ReadOptions *options) {
+  Task *task = builder->task;
+  builder->reduction = options->reduction;
+  builder->strict = options->strict;
+  builder->profile->format = builder_string(builder, text_of(format->name));
+  // A profile of ours remembers what was skipped when it was first read.
+  return task_ok(task) && format->read(input, builder, options) &&
+         (!options->strict || profile_check_strict(task, builder->profile));
+}
+
 Profile *format_read(Input *input, const ReadOptions *options) {
   Task *task = input->task;
+  // Whatever `format` says was true of the file that was packed.
+  bool is_packed = packed_has_signature(input_peek(input, PACKED_SIGNATURE_BYTES));
   const Format *format = options->format ? find_named(task, options->format) : detect(input);
   if (!format) return NULL;
+  if (is_packed) format = &PACKED_FORMAT;
   Builder builder;
   Profile *profile = NULL;
-  if (builder_start(&builder, task)) {
-    builder.summary = options->summary;
-    builder.strict = options->strict;
-    builder.profile->format = builder_string(&builder, text_of(format->name));
-    if (task_ok(task) && format->read(input, &builder, options)) profile = builder_finish(&builder);
-  }
+  if (builder_start(&builder, task) && read_into(&builder, input, format, options))
+    profile = builder_finish(&builder);
   builder_free(&builder);
-  if (!profile) task_locate(task, "%s", format->name);
-  return profile;
+  if (profile && metrics_name_bare_weights(task, profile, options->bare_weights)) return profile;
+  profile_free(profile);
+  task_locate(task, "%s", format->name);
+  return NULL;
 }

@@ -3,5 +3,8 @@
 
 #include "formats/readers.h"
 
+// Fails, with a list of the formats, unless one has this name.
+bool format_check_name(Task *task, const char *name);
+
 // The profile in an input, or NULL.
 Profile *format_read(Input *input, const ReadOptions *options);

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "io/input.h"
+#include "model/metrics.h"
 #include "symbols/libraries.h"
 
 // Strings are NULL when not given.
 typedef struct {
   const char *format;
   bool strict;
-  const char *as_metric, *unit; // what bare weights are; formats that name theirs ignore them
+  WeightNames bare_weights; // formats that name their own weights pass over these
   SymbolSearch symbols;
-  const Summary *summary; // NULL keeps every sample
+  const Reduction *reduction; // NULL keeps every sample
 } ReadOptions;
 
 typedef enum { PROBE_NO, PROBE_YES, PROBE_NEED_MORE } Probe;
@@ -23,6 +24,7 @@ typedef struct {
   bool (*read)(Input *input, Builder *builder, const ReadOptions *options);
 } Format;
 
+extern const Format PACKED_FORMAT;
 extern const Format PERF_DATA_FORMAT;
 extern const Format PERFETTO_FORMAT;
 extern const Format PPROF_FORMAT;

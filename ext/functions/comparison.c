@@ -1,7 +1,6 @@
 #include "functions/comparison.h"
 
-#include "functions/function_cells.h"
-#include "query/merge/merge.h"
+#include "functions/columns.h"
 
 static const char *const SIDE_NAMES[SIDE_COUNT] = {"base", "target"};
 
@@ -9,7 +8,7 @@ static bool weigh_side(Task *task, Comparison *comparison, Side side, const char
                        bool with_counts) {
   Selection selection = side == SIDE_BASE ? comparison->options.base : comparison->options.target;
   selection.metric = profile_has_samples(comparison_profile(comparison, side)) ? metric : NULL;
-  return weighted_tree_build(task, comparison->sources[side].indexed, &selection,
+  return weighted_tree_build(task, comparison->sources[side], &selection,
                              &comparison->options.query.shape, with_counts,
                              &comparison->weighted[side]) ||
          task_locate(task, "%s", SIDE_NAMES[side]);
@@ -31,10 +30,13 @@ bool comparison_open(Call *call, sqlite3_value **arguments, unsigned groups, boo
   const Options *options = &comparison->options;
   if (!options_parse(call, arguments[SIDE_COUNT], groups | OPTIONS_DIFF, &comparison->options))
     return false;
-  for (Side side = SIDE_BASE; side < SIDE_COUNT; side++)
-    if (!source_open(call, arguments[side], options, &comparison->sources[side]))
-      return task_locate(task, "%s", SIDE_NAMES[side]);
-  return weigh_side(task, comparison, SIDE_TARGET, options->target.metric, with_counts) &&
+  for (Side side = SIDE_BASE; side < SIDE_COUNT; side++) {
+    comparison->sources[side] = source_get(call, arguments[side], options);
+    if (!comparison->sources[side]) return task_locate(task, "%s", SIDE_NAMES[side]);
+  }
+  return sources_check_weights(task, options, comparison_profile(comparison, SIDE_TARGET),
+                               comparison_profile(comparison, SIDE_BASE)) &&
+         weigh_side(task, comparison, SIDE_TARGET, options->target.metric, with_counts) &&
          weigh_side(task, comparison, SIDE_BASE, base_metric(comparison), with_counts) &&
          diff_build(task, &comparison->weighted[SIDE_BASE], &comparison->weighted[SIDE_TARGET],
                     options->query.shape.granularity, options->normalize, &comparison->diff);
@@ -44,7 +46,7 @@ void comparison_close(Comparison *comparison) {
   diff_free(&comparison->diff);
   for (Side side = SIDE_BASE; side < SIDE_COUNT; side++) {
     weighted_tree_free(&comparison->weighted[side]);
-    source_close(&comparison->sources[side]);
+    cache_release(comparison->sources[side]);
   }
   options_free(&comparison->options);
 }

@@ -3,11 +3,11 @@
 
 #include "functions/source.h"
 #include "query/compare/diff.h"
-#include "sqlite/cell.h"
+#include "sqlite/values.h"
 
 typedef struct {
   Options options;
-  Source sources[SIDE_COUNT];
+  IndexedProfile *sources[SIDE_COUNT];
   WeightedTree weighted[SIDE_COUNT]; // each on its own tree
   Diff diff;
 } Comparison;
@@ -19,7 +19,7 @@ bool comparison_open(Call *call, sqlite3_value **arguments, unsigned groups, boo
 void comparison_close(Comparison *comparison);
 
 static inline const Profile *comparison_profile(const Comparison *comparison, Side side) {
-  return comparison->sources[side].indexed->profile;
+  return comparison->sources[side]->profile;
 }
 
 #define COMPARISON_COLUMNS                                                                         \

@@ -1,7 +1,7 @@
 // experimental_flamegraph.
 #include "query/calls/experimental.h"
-#include "functions/functions.h"
-#include "sqlite/options.h"
+#include "functions/registry.h"
+#include "functions/source.h"
 #include "store/load.h"
 
 // clang-format off
@@ -11,7 +11,7 @@ enum {
   CUMULATIVE_ALLOC_SIZE, PARENT_ID, SOURCE_FILE, LINE_NUMBER, FIRST_ARGUMENT
 };
 // clang-format on
-enum { IN_TYPE, IN_TS, IN_CONSTRAINT, IN_UPID, IN_UPID_GROUP, IN_FOCUS, ARGUMENT_COUNT };
+enum { IN_TYPE, IN_TS, IN_CONSTRAINT, IN_UPID, IN_UPID_GROUP, IN_FOCUS, IN_SOURCE, ARGUMENT_COUNT };
 
 typedef enum { PERF, NATIVE, GRAPH } ProfileType;
 static const char *const TYPE_NAMES[] = {"perf", "native", "graph", NULL};
@@ -21,8 +21,8 @@ typedef struct {
   int64_t upid;
   Text upid_group;
   int64_t ts; // of a node without a sample of its own
-  unsigned decimals;
-  StoredProfile *stored;
+  bool has_source;
+  IndexedProfile *indexed;
   ExperimentalTree tree;
 } Rows;
 
@@ -38,13 +38,13 @@ static bool apply_term(Task *task, Text term, ExperimentalQuery *query, int64_t 
   if ((!has_floor && !has_ceiling) || !text_to_integer(text_trim(text_from(term, size)), bound))
     return task_fail(task, "ts_constraint: '%.*s' is not <, <=, =, >= or > followed by an integer",
                      TEXT_SHOWN(term));
-  if (query->earliest == NO_NUMBER) query->earliest++; // a NULL time passes no term
+  if (query->times.first == NO_NUMBER) query->times.first++; // a NULL time passes no term
   if (__builtin_add_overflow(*bound, is_after - is_before, bound)) {
-    query->latest = NO_NUMBER;
+    query->times.last = NO_NUMBER;
     return true;
   }
-  if (has_floor && *bound > query->earliest) query->earliest = *bound;
-  if (has_ceiling && *bound < query->latest) query->latest = *bound;
+  if (has_floor && *bound > query->times.first) query->times.first = *bound;
+  if (has_ceiling && *bound < query->times.last) query->times.last = *bound;
   return true;
 }
 
@@ -62,8 +62,8 @@ static bool read_times(Task *task, sqlite3_value **arguments, Rows *rows,
   if (rows->type == PERF) {
     rows->ts = first_bound == NO_NUMBER ? 0 : first_bound;
   } else if (rows->ts != NO_NUMBER) {
-    query->earliest = rows->type == GRAPH ? rows->ts : NO_NUMBER + 1;
-    query->latest = rows->ts;
+    query->times.first = rows->type == GRAPH ? rows->ts : NO_NUMBER + 1;
+    query->times.last = rows->ts;
   }
   return task_ok(task);
 }
@@ -84,21 +84,23 @@ static bool read_upids(Task *task, sqlite3_value **arguments, Rows *rows, Number
   return rows->upid_group.data != NULL;
 }
 
-static bool load(Call *call, Rows *rows, ExperimentalQuery *query) {
-  if (rows->type == GRAPH) {
-    rows->stored =
-        stored_heap_graph(call, &(DumpChoice){query->upids, query->earliest, query->latest});
-    query->upids = NULL;
+static bool load(Call *call, sqlite3_value *source, Rows *rows, ExperimentalQuery *query) {
+  rows->has_source = source != NULL;
+  query->is_heap = rows->type != PERF;
+  query->is_table = !source;
+  if (source && rows->type == GRAPH)
+    return task_fail(&call->task, "'graph' reads the heap_graph tables, which no source has");
+  if (source) {
+    rows->indexed = source_get(call, source, &(Options){0});
+  } else if (rows->type != GRAPH) {
+    rows->indexed = stored_samples(call, query->is_heap);
   } else {
-    rows->stored = rows->type == PERF ? stored_cpu_samples(call) : stored_allocations(call);
+    rows->indexed = stored_heap_graph(call, &(DumpChoice){query->upids, query->times});
+    query->upids = NULL;
+    const Series *dump = rows->indexed ? rows->indexed->profile->series.items : NULL;
+    if (dump && dump->count) rows->ts = dump->ts[0];
   }
-  if (!rows->stored) return false;
-  const Profile *profile = rows->stored->indexed.profile;
-  query->series = rows->type == PERF ? rows->stored->cpu_series : rows->stored->heap_series;
-  const Series *series = &profile->series.items[query->series];
-  rows->decimals = profile->metrics.items[series->first_metric].decimals;
-  if (rows->type == GRAPH && series->count) rows->ts = series->ts[0];
-  return true;
+  return rows->indexed != NULL;
 }
 
 static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
@@ -110,13 +112,12 @@ static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t
   if (choice < 0) return task_locate(task, "profile_type");
   rows->type = (ProfileType)choice;
   Numbers upids = {0};
-  ExperimentalQuery query = {.earliest = NO_NUMBER,
-                             .latest = INT64_MAX,
+  ExperimentalQuery query = {.times = ALL_TIMES,
                              .upids = read_upids(task, arguments, rows, &upids) ? &upids : NULL,
                              .focus =
                                  text_of(argument_string(task, arguments[IN_FOCUS], "focus_str"))};
-  if (read_times(task, arguments, rows, &query) && load(call, rows, &query))
-    experimental_build(task, &rows->stored->indexed, &query, &rows->tree);
+  if (read_times(task, arguments, rows, &query) && load(call, arguments[IN_SOURCE], rows, &query))
+    experimental_build(task, rows->indexed, &query, &rows->tree);
   memory_free(upids.items);
   *count = rows->tree.count;
   return task_ok(task);
@@ -128,17 +129,22 @@ static Cell measure_cell(Task *task, Rows *rows, size_t row, int column) {
   if (rows->type == PERF && role == HEAP_SIZE) role = HEAP_COUNT;
   bool is_cumulative = (column - COUNT) % 2;
   return cell_amount(experimental_measure(task, &rows->tree, role, is_cumulative, row),
-                     rows->decimals);
+                     rows->tree.decimals);
+}
+
+// An import stores '' where a source has no name.
+static Cell name_cell(const Rows *rows, Text name) {
+  return cell_text(name.data || !rows->has_source ? name : TEXT(""));
 }
 
 static Cell node_cell(const Rows *rows, size_t row, int column) {
-  const Profile *profile = rows->stored->indexed.profile;
+  const Profile *profile = rows->indexed->profile;
   const CallTree *tree = rows->tree.tree;
   size_t node = rows->tree.node_of_row ? rows->tree.node_of_row[row] : row;
   const Function *function = &tree->functions.items[tree->nodes.key[node]];
   if (column == DEPTH) return cell_integer(tree->depths.items[node]);
-  if (column == NAME) return cell_text(function->name);
-  if (column == MAP_NAME) return cell_text(function->map_name);
+  if (column == NAME) return name_cell(rows, function->name);
+  if (column == MAP_NAME) return name_cell(rows, function->map_name);
   if (tree->symbols.items[node] == NONE) return NULL_CELL;
   const Symbol *symbol = &profile->symbols.items[tree->symbols.items[node]];
   return column == SOURCE_FILE ? cell_text(profile_text(profile, symbol->source_file))
@@ -159,9 +165,7 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
   case TS_CONSTRAINT:
   case FOCUS_STR: return NULL_CELL;
   case TS: {
-    int64_t ts = rows->type == PERF
-                     ? experimental_latest(task, &rows->stored->indexed, &rows->tree, row)
-                     : NO_NUMBER;
+    int64_t ts = rows->type == PERF ? experimental_latest(task, &rows->tree, row) : NO_NUMBER;
     return cell_number(ts == NO_NUMBER ? rows->ts : ts);
   }
   default: return node_cell(rows, row, column);
@@ -171,7 +175,7 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
 static void clear(void *pointer) {
   Rows *rows = pointer;
   experimental_free(&rows->tree);
-  stored_release(rows->stored);
+  cache_release(rows->indexed);
 }
 
 const TableFunction EXPERIMENTAL_FLAMEGRAPH = {
@@ -183,9 +187,11 @@ const TableFunction EXPERIMENTAL_FLAMEGRAPH = {
                "alloc_size INTEGER, cumulative_alloc_size INTEGER, parent_id INTEGER, "
                "source_file TEXT, line_number INTEGER, arg_profile_type HIDDEN, arg_ts HIDDEN, "
                "arg_ts_constraint HIDDEN, arg_upid HIDDEN, arg_upid_group HIDDEN, "
-               "arg_focus_str HIDDEN",
+               "arg_focus_str HIDDEN, arg_source HIDDEN",
     .first_argument = FIRST_ARGUMENT,
     .argument_count = ARGUMENT_COUNT,
+    .mistaken_for =
+        (const int[]){PROFILE_TYPE, TS, TS_CONSTRAINT, UPID, UPID_GROUP, FOCUS_STR, NAME},
     .id_column = LOOKUP(ID),
     .group_column = LOOKUP(PARENT_ID),
     .rows_size = sizeof(Rows),

@@ -1,6 +1,6 @@
 // flamegraph_import and flamegraph_drop.
 #include "store/import.h"
-#include "functions/functions.h"
+#include "functions/registry.h"
 #include "functions/source.h"
 #include "sqlite/progress.h"
 
@@ -19,50 +19,40 @@ static bool import(Call *call, sqlite3_value *input, const char *path, const Opt
   return is_stored;
 }
 
-// Made before the write, as a lack of memory afterwards would report a failure that is none.
-static Buffer result_beforehand(Task *task, const char *name) {
-  Buffer result = {.task = task};
-  buffer_append_valid(&result, text_of(name));
-  buffer_string(&result);
-  return result;
-}
-
-static bool run_import(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+// The result is made before the write, as a lack of memory afterwards would report a failure that
+// is none.
+static bool run_import(Call *call, sqlite3_value **arguments, Buffer *out) {
   Task *task = &call->task;
-  bool is_blob = sqlite3_value_type(arguments[0]) == SQLITE_BLOB;
-  const char *path = is_blob ? NULL : argument_string(task, arguments[0], "a path");
+  const char *path =
+      value_is_blob(arguments[0]) ? NULL : argument_string(task, arguments[0], "a path");
   const char *name = argument_string(task, arguments[1], "the name");
+  if (name && !arguments[2] && looks_like_options(text_of(name)))
+    task_fail(task,
+              "the name looks like options, which come third: pass a name or NULL before them");
   if (!name) name = path ? path : "blob";
   if (!*name) task_fail(task, "the name must not be empty");
-  Buffer result = result_beforehand(task, name);
+  buffer_append_valid(out, text_of(name));
   Options options = {0};
   if (task_ok(task) && options_parse(call, arguments[2],
                                      OPTIONS_OF_SOURCE | OPTIONS_FILE | OPTIONS_REPLACE, &options))
     import(call, arguments[0], path, &options,
            &(Destination){options.schema, name, options.replace});
   options_free(&options);
-  return result_buffer(context, &result, SQLITE_TEXT);
+  return task_ok(task);
 }
 
-const SqlFunction FLAMEGRAPH_IMPORT = {.name = "flamegraph_import",
-                                       .least_arguments = 1,
-                                       .most_arguments = 3,
-                                       .has_side_effects = true,
-                                       .run = run_import};
-
-static bool run_drop(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+static bool run_drop(Call *call, sqlite3_value **arguments, Buffer *out) {
   const char *name = argument_string(&call->task, arguments[0], "the name");
   if (!name) return task_fail(&call->task, "the name is NULL");
-  Buffer result = result_beforehand(&call->task, name);
+  buffer_append_valid(out, text_of(name));
   Options options;
   if (options_parse(call, arguments[1], OPTIONS_SCHEMA, &options))
     store_drop(call, options.schema, name);
   options_free(&options);
-  return result_buffer(context, &result, SQLITE_TEXT);
+  return task_ok(&call->task);
 }
 
-const SqlFunction FLAMEGRAPH_DROP = {.name = "flamegraph_drop",
-                                     .least_arguments = 1,
-                                     .most_arguments = 2,
-                                     .has_side_effects = true,
-                                     .run = run_drop};
+const ScalarFunction FLAMEGRAPH_IMPORT = {"flamegraph_import", 1, 3, WRITES, SQLITE_TEXT,
+                                          .run = run_import};
+const ScalarFunction FLAMEGRAPH_DROP = {"flamegraph_drop", 1, 2, WRITES, SQLITE_TEXT,
+                                        .run = run_drop};

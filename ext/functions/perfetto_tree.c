@@ -1,6 +1,6 @@
 // Perfetto's spelling of flamegraph_tree. Its config function writes our options.
-#include "functions/functions.h"
-#include "functions/tree.h"
+#include "functions/registry.h"
+#include "functions/user_tree.h"
 #include "sqlite/options.h"
 
 #define CONFIG_NAME "__intrinsic_flamegraph_config"
@@ -103,11 +103,8 @@ static void run_config(sqlite3_context *context, int count, sqlite3_value **valu
   buffer_append_char(&json, '}');
   if (result_buffer(context, &json, SQLITE_TEXT)) return;
   char *message = NULL;
-  if (task_outcome(&task, CONFIG_NAME, &message) == SQLITE_NOMEM)
-    sqlite3_result_error_nomem(context);
-  else
-    sqlite3_result_error(context, message, -1);
-  sqlite3_free(message);
+  int code = task_outcome(&task, CONFIG_NAME, &message);
+  result_error(context, code, message);
 }
 
 // ---- The table. What the find function selects reaches it as a second argument.
@@ -154,32 +151,17 @@ static void run_find(sqlite3_context *context, int count, sqlite3_value **values
       -1);
 }
 
-// Shows the scaffold `find(_tree_id, x)` as `in_selector = x`.
-static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
-  for (int i = 0; i < info->nConstraint; i++) {
-    struct sqlite3_index_constraint *constraint = &info->aConstraint[i], given = *constraint;
-    if (given.op != SQLITE_INDEX_CONSTRAINT_FUNCTION || given.iColumn != ARGUMENT_COUNT + NODE_ID)
-      continue;
-    constraint->op = SQLITE_INDEX_CONSTRAINT_EQ;
-    constraint->iColumn = SELECTOR_ARGUMENT;
-    int code = table_best_index(table, info);
-    *constraint = given;
-    return code;
-  }
-  return table_best_index(table, info);
-}
-
 static const TreeSpelling SPELLING = {
     .function =
         {.name = "__intrinsic_flamegraph",
          .columns =
              "in_config HIDDEN, in_selector HIDDEN, _tree_id INTEGER, _tree_parent_id INTEGER",
          .argument_count = ARGUMENT_COUNT,
+         .condition_column = LOOKUP(ARGUMENT_COUNT + NODE_ID),
          .rows_size = sizeof(Rows),
          .compute = compute,
          .cell = cell,
          .clear = tree_clear},
-    .best_index = best_index,
     .condition_name = FIND_NAME,
     .condition = run_find,
 };

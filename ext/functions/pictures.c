@@ -1,6 +1,6 @@
 // flamegraph_svg, flamegraph_diff_svg and flamegraph_text.
 #include "functions/comparison.h"
-#include "functions/functions.h"
+#include "functions/registry.h"
 #include "render/render.h"
 #include "render/svg/palette.h"
 
@@ -22,8 +22,8 @@ static bool paint_text(const Options *options, const Scene *scene, Buffer *out) 
                    options->colors ? "colors" : "icicle");
 }
 
-static void paint(Call *call, sqlite3_context *context, const Options *options,
-                  const WeightedTree *sides, const Diff *diff, Painter painter) {
+static void paint(Buffer *out, const Options *options, const WeightedTree *sides, const Diff *diff,
+                  Painter painter) {
   Scene scene = {.sides = sides,
                  .diff = diff,
                  .query = &options->query,
@@ -33,43 +33,41 @@ static void paint(Call *call, sqlite3_context *context, const Options *options,
                  .width = options->width,
                  .icicle = options->icicle,
                  .has_icicle = options->has_icicle};
-  Buffer out = {.task = &call->task};
-  painter(options, &scene, &out);
-  result_buffer(context, &out, SQLITE_TEXT);
+  painter(options, &scene, out);
 }
 
-static bool paint_source(Call *call, sqlite3_context *context, sqlite3_value **arguments,
-                         Painter painter) {
-  Subject subject;
+static bool paint_source(Call *call, sqlite3_value **arguments, Buffer *out, Painter painter) {
+  Request request;
   WeightedTree weighted = {0};
-  const Query *query = &subject.options.query;
-  if (subject_open(call, arguments, OPTIONS_OF_PICTURES, &subject) &&
-      weighted_tree_build(&call->task, subject.source.indexed, &query->selection, &query->shape,
-                          false, &weighted))
-    paint(call, context, &subject.options, &weighted, NULL, painter);
+  const Query *query = &request.options.query;
+  if (request_open(call, arguments, OPTIONS_OF_PICTURES, &request) &&
+      weighted_tree_build(&call->task, request.source, &query->selection, &query->shape, false,
+                          &weighted))
+    paint(out, &request.options, &weighted, NULL, painter);
   weighted_tree_free(&weighted);
-  subject_close(&subject);
+  request_close(&request);
   return task_ok(&call->task);
 }
 
-static bool run_svg(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
-  return paint_source(call, context, arguments, paint_svg);
+static bool run_svg(Call *call, sqlite3_value **arguments, Buffer *out) {
+  return paint_source(call, arguments, out, paint_svg);
 }
 
-static bool run_text(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
-  return paint_source(call, context, arguments, paint_text);
+static bool run_text(Call *call, sqlite3_value **arguments, Buffer *out) {
+  return paint_source(call, arguments, out, paint_text);
 }
 
-static bool run_diff_svg(Call *call, sqlite3_context *context, sqlite3_value **arguments) {
+static bool run_diff_svg(Call *call, sqlite3_value **arguments, Buffer *out) {
   Comparison comparison;
   if (comparison_open(call, arguments, OPTIONS_OF_PICTURES, false, &comparison))
-    paint(call, context, &comparison.options, comparison.diff.sides, &comparison.diff, paint_svg);
+    paint(out, &comparison.options, comparison.diff.sides, &comparison.diff, paint_svg);
   comparison_close(&comparison);
   return task_ok(&call->task);
 }
 
-const SqlFunction FLAMEGRAPH_SVG = {.name = "flamegraph_svg", .most_arguments = 2, .run = run_svg};
-const SqlFunction FLAMEGRAPH_TEXT = {
-    .name = "flamegraph_text", .most_arguments = 2, .run = run_text};
-const SqlFunction FLAMEGRAPH_DIFF_SVG = {
-    .name = "flamegraph_diff_svg", .most_arguments = 3, .run = run_diff_svg};
+const ScalarFunction FLAMEGRAPH_SVG = {"flamegraph_svg", 0, 2, .result_type = SQLITE_TEXT,
+                                       .run = run_svg};
+const ScalarFunction FLAMEGRAPH_TEXT = {"flamegraph_text", 0, 2, .result_type = SQLITE_TEXT,
+                                        .run = run_text};
+const ScalarFunction FLAMEGRAPH_DIFF_SVG = {"flamegraph_diff_svg", 0, 3, .result_type = SQLITE_TEXT,
+                                            .run = run_diff_svg};

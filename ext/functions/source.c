@@ -1,5 +1,8 @@
 #include "functions/source.h"
+
 #include "io/decoders.h"
+#include "model/stack_value.h"
+#include "store/load.h"
 
 #define NULL_ADVICE "readfile gives NULL for a path that does not exist"
 
@@ -8,11 +11,15 @@ Profile *source_read(Call *call, sqlite3_value *argument, const ReadOptions *opt
   ReadOptions read = *options;
   const char *path = NULL;
   Input *input = NULL;
-  if (argument_is_null(argument)) {
+  if (value_is_null(argument)) {
     task_fail(task, "the input is NULL (" NULL_ADVICE ")");
-  } else if (sqlite3_value_type(argument) == SQLITE_BLOB) {
-    Text bytes = argument_bytes(task, argument);
-    if (bytes.data) input = input_open_memory(task, bytes);
+  } else if (value_is_blob(argument)) {
+    Text bytes = value_blob(task, argument);
+    if (stack_value_has_signature(bytes))
+      task_fail(task,
+                "this is one stack and not a profile; flamegraph_agg makes a profile of stacks");
+    else if (bytes.data)
+      input = input_open_memory(task, bytes);
   } else {
     path = argument_string(task, argument, "a path");
     read.symbols.may_open_files = true;
@@ -24,39 +31,93 @@ Profile *source_read(Call *call, sqlite3_value *argument, const ReadOptions *opt
   return profile;
 }
 
-bool source_open(Call *call, sqlite3_value *argument, const Options *options, Source *source) {
-  *source = (Source){.indexed = &source->own};
+// ---- BLOBs in the cache.
+
+typedef struct {
+  sqlite3_value *blob;
+  const ReadOptions *options;
+  Profile **ready; // to take in place of reading, if not NULL
+} BlobRequest;
+
+static bool load_blob(Call *call, void *content, const void *argument) {
+  IndexedProfile *indexed = content;
+  const BlobRequest *request = argument;
+  indexed->profile =
+      request->ready ? *request->ready : source_read(call, request->blob, request->options);
+  if (request->ready) *request->ready = NULL;
+  return indexed->profile != NULL;
+}
+
+static void clear_blob(void *content) { indexed_free(content); }
+
+// Two for a diff. More would only fill memory while a query runs through a table of profiles.
+static const CacheKind BLOBS = {sizeof(IndexedProfile), load_blob, clear_blob, .most_kept = 2};
+
+static IndexedProfile *get_blob(Call *call, Text bytes, const BlobRequest *request) {
+  if (!bytes.data) return NULL;
+  Digest digest = digest_of(bytes, call->session->digest_seed);
+  const ReadOptions *read = request->options;
+  char *key = call_format(call, "%llx %llx %Q %Q %Q", digest.low, digest.high, read->format,
+                          read->bare_weights.name, read->bare_weights.unit);
+  return cache_get(call, &BLOBS, key, NULL, request);
+}
+
+bool source_remember(Call *call, Text bytes, Profile *profile) {
+  cache_release(
+      get_blob(call, bytes, &(BlobRequest){.options = &(ReadOptions){0}, .ready = &profile}));
+  profile_free(profile);
+  return task_ok(&call->task);
+}
+
+// ---- Sources.
+
+static IndexedProfile *get_any(Call *call, sqlite3_value *argument, const Options *options) {
+  Task *task = &call->task;
   int type = argument ? sqlite3_value_type(argument) : SQLITE_TEXT;
-  if (type == SQLITE_BLOB) {
-    source->own.profile = source_read(call, argument, &options->read);
-    return source->own.profile != NULL;
-  }
+  if (type == SQLITE_BLOB)
+    return get_blob(call, value_blob(task, argument),
+                    &(BlobRequest){.blob = argument, .options = &options->read});
   if (type != SQLITE_TEXT)
-    return task_fail(&call->task, "the source must be a profile's name or a BLOB, not %s",
-                     type == SQLITE_NULL ? "NULL (" NULL_ADVICE ")" : "a number");
-  const char *name = argument_string(&call->task, argument, "a profile's name");
-  if (task_ok(&call->task))
-    source->stored = stored_profile(call, options->schema, name && *name ? name : NULL);
-  if (source->stored) source->indexed = &source->stored->indexed;
-  return source->stored != NULL;
+    task_fail(task, "the source must be a profile's name or a BLOB, not %s",
+              type == SQLITE_NULL ? "NULL (" NULL_ADVICE ")" : "a number");
+  const char *name = task_ok(task) ? argument_string(task, argument, "a profile's name") : NULL;
+  if (!task_ok(task)) return NULL;
+  return stored_profile(call, options->schema, name && *name ? name : NULL,
+                        options->read.bare_weights);
 }
 
-void source_close(Source *source) {
-  stored_release(source->stored);
-  indexed_free(&source->own);
-  *source = (Source){0};
+IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *options) {
+  IndexedProfile *source = get_any(call, argument, options);
+  if (!source || !options->read.strict || profile_check_strict(&call->task, source->profile))
+    return source;
+  cache_release(source);
+  return NULL;
 }
 
-bool subject_open(Call *call, sqlite3_value **arguments, unsigned groups, Subject *subject) {
-  *subject = (Subject){0};
-  if (!options_parse(call, arguments[1], groups, &subject->options) ||
-      !source_open(call, arguments[0], &subject->options, &subject->source))
-    return false;
-  subject->profile = subject->source.indexed->profile;
-  return true;
+bool sources_check_weights(Task *task, const Options *options, const Profile *one,
+                           const Profile *other) {
+  WeightNames names = options->read.bare_weights;
+  if (metrics_agree_with(one, names) || (other && metrics_agree_with(other, names))) return true;
+  task_fail(
+      task,
+      "as_metric and unit say what bare weights are, and convert nothing. This profile has none");
+  for (size_t i = 0; i < one->metrics.count; i++)
+    task_explain(task, "%s%s in %s", i ? ", " : "; its metrics are ",
+                 pool_string(&one->strings, one->metrics.items[i].name),
+                 pool_string(&one->strings, one->metrics.items[i].unit));
+  return false;
 }
 
-void subject_close(Subject *subject) {
-  source_close(&subject->source);
-  options_free(&subject->options);
+bool request_open(Call *call, sqlite3_value **arguments, unsigned groups, Request *request) {
+  *request = (Request){0};
+  if (options_parse(call, arguments[1], groups, &request->options))
+    request->source = source_get(call, arguments[0], &request->options);
+  if (!request->source) return false;
+  request->profile = request->source->profile;
+  return sources_check_weights(&call->task, &request->options, request->profile, NULL);
+}
+
+void request_close(Request *request) {
+  cache_release(request->source);
+  options_free(&request->options);
 }

@@ -1,30 +1,28 @@
 // The profile that an argument stands for.
 #pragma once
 
+#include "query/calls/call_tree.h"
+#include "sqlite/cache.h"
 #include "sqlite/options.h"
-#include "store/load.h"
 
-typedef struct {
-  IndexedProfile *indexed;
-  StoredProfile *stored; // NULL for a BLOB
-  IndexedProfile own;
-} Source;
-
-// A profile's name, a BLOB, or left out. The source must not move. Call source_close whatever
-// happens; a zeroed source may be closed too.
-bool source_open(Call *call, sqlite3_value *argument, const Options *options, Source *source);
-void source_close(Source *source);
-
-// Reads a BLOB, or the file that a text names.
+// From an import's name, a BLOB, or an argument left out. Release it with cache_release.
+IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *options);
+// Takes over a profile that has just been written as these bytes, to spare reading them back.
+bool source_remember(Call *call, Text bytes, Profile *profile);
+// Reads a BLOB, or the file that a text names, and goes past the cache.
 Profile *source_read(Call *call, sqlite3_value *path_or_blob, const ReadOptions *options);
+
+// Fails if `as_metric` or `unit` says what is true of neither profile; `other` may be NULL.
+bool sources_check_weights(Task *task, const Options *options, const Profile *one,
+                           const Profile *other);
 
 // What most functions begin with: their options, then their source.
 typedef struct {
   Options options;
-  Source source;
-  const Profile *profile;
-} Subject;
+  IndexedProfile *source;
+  const Profile *profile; // the source's
+} Request;
 
-// `arguments` are the source and the options. Call subject_close whatever happens.
-bool subject_open(Call *call, sqlite3_value **arguments, unsigned groups, Subject *subject);
-void subject_close(Subject *subject);
+// `arguments` are the source and the options. Call request_close whatever happens.
+bool request_open(Call *call, sqlite3_value **arguments, unsigned groups, Request *request);
+void request_close(Request *request);

@@ -4,7 +4,6 @@
 #include <limits.h>
 #define ZLIB_CONST
 #include <zlib.h>
-#define ZSTD_STATIC_LINKING_ONLY // for the constructor that takes an allocator
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -18,13 +17,9 @@ struct Inflater {
   bool is_complete;
 };
 
-static void *allocate(void *unused, size_t size) {
-  (void)unused;
-  return host_realloc(NULL, size);
-}
-
 static void *allocate_items(void *unused, unsigned count, unsigned size) {
-  return allocate(unused, (size_t)count * size);
+  (void)unused;
+  return host_realloc(NULL, (size_t)count * size);
 }
 
 static void release(void *unused, void *block) {
@@ -36,7 +31,7 @@ Inflater *inflater_new(Task *task, Compression compression) {
   Inflater *inflater = NEW(task, Inflater, 1);
   if (!inflater) return NULL;
   if (compression == COMPRESSION_ZSTD) {
-    inflater->zstd = ZSTD_createDCtx_advanced((ZSTD_customMem){allocate, release, NULL});
+    inflater->zstd = ZSTD_createDCtx();
     if (inflater->zstd) return inflater;
   } else {
     inflater->zlib = (z_stream){.zalloc = allocate_items, .zfree = release};
@@ -56,11 +51,15 @@ void inflater_free(Inflater *inflater) {
   memory_free(inflater);
 }
 
+static bool check_zstd(Task *task, size_t code) {
+  if (ZSTD_getErrorCode(code) == ZSTD_error_memory_allocation) return task_out_of_memory(task);
+  return !ZSTD_isError(code) || task_fail(task, "damaged zstd data: %s", ZSTD_getErrorName(code));
+}
+
 static size_t run_zstd(Task *task, Inflater *inflater, Text *packed, ZSTD_outBuffer out) {
   ZSTD_inBuffer in = {packed->data, packed->size, 0};
   size_t code = ZSTD_decompressStream(inflater->zstd, &out, &in);
-  if (ZSTD_getErrorCode(code) == ZSTD_error_memory_allocation) return task_out_of_memory(task);
-  if (ZSTD_isError(code)) return task_fail(task, "damaged zstd data: %s", ZSTD_getErrorName(code));
+  if (!check_zstd(task, code)) return 0;
   if (in.pos || out.pos) inflater->is_complete = code == 0;
   *packed = text_from(*packed, in.pos);
   return out.pos;
@@ -101,4 +100,28 @@ bool inflater_within_limit(Task *task, uint64_t packed_bytes, uint64_t inflated_
                    "the compressed data expands past the limit of %" PRIu64
                    " MiB plus %d times its size; decompress it first",
                    LIMIT_EXPANSION_BYTES >> 20, LIMIT_EXPANSION_RATIO);
+}
+
+// ---- Whole zstd frames.
+
+size_t zstd_compress(Task *task, Zstd *zstd, int level, Text bytes, char *into, size_t room) {
+  if (!zstd->compressor) zstd->compressor = ZSTD_createCCtx();
+  if (!zstd->compressor) return task_out_of_memory(task);
+  size_t size = ZSTD_compressCCtx(zstd->compressor, into, room, bytes.data, bytes.size, level);
+  if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return 0;
+  return check_zstd(task, size) ? size : 0;
+}
+
+bool zstd_decompress(Task *task, Zstd *zstd, Text frame, char *into, size_t size) {
+  if (!zstd->decompressor) zstd->decompressor = ZSTD_createDCtx();
+  if (!zstd->decompressor) return task_out_of_memory(task);
+  size_t written = ZSTD_decompressDCtx(zstd->decompressor, into, size, frame.data, frame.size);
+  return check_zstd(task, written) &&
+         (written == size || task_fail(task, "zstd data holds %zu bytes, not %zu", written, size));
+}
+
+void zstd_free(Zstd *zstd) {
+  ZSTD_freeCCtx(zstd->compressor);
+  ZSTD_freeDCtx(zstd->decompressor);
+  *zstd = (Zstd){0};
 }

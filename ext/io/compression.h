@@ -18,3 +18,17 @@ bool inflater_is_complete(const Inflater *inflater);
 
 // Fails the task if this much input has grown past the stated limit.
 bool inflater_within_limit(Task *task, uint64_t packed_bytes, uint64_t inflated_bytes);
+
+// ---- Whole zstd frames, whose size is known.
+
+// What libzstd keeps from one frame to the next. Zeroed, it is ready for use by one thread.
+typedef struct {
+  struct ZSTD_CCtx_s *compressor;
+  struct ZSTD_DCtx_s *decompressor;
+} Zstd;
+
+// The size of the frame. 0 on failure, and with no error if it needs more room.
+size_t zstd_compress(Task *task, Zstd *zstd, int level, Text bytes, char *into, size_t room);
+// Fails unless the frame holds exactly `size` bytes.
+bool zstd_decompress(Task *task, Zstd *zstd, Text frame, char *into, size_t size);
+void zstd_free(Zstd *zstd);

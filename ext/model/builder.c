@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/bounds.h"
-#include "base/buffer.h"
 #include "base/sort.h"
 #include "model/metrics.h"
 #include "model/profile.h"
@@ -29,16 +28,22 @@ bool builder_start(Builder *builder, Task *task) {
   return builder->profile != NULL;
 }
 
-static bool check_summary(const Builder *builder) {
-  if (!builder->summary) return true;
-  bool has_samples = builder->profile->origins.count > 1; // also those that were dropped
-  for (size_t i = 0; i < builder->summed.count; i++) {
-    if (!builder->summed.items[i].had_times && !window_is_whole(builder->summary->window))
+static bool check_reduction(const Builder *builder) {
+  const Reduction *reduction = builder->reduction;
+  if (!reduction) return true;
+  bool has_samples = builder->profile->origins.count > 1; // also those that were left out
+  for (size_t i = 0; i < builder->reduced.count; i++) {
+    if (!builder->reduced.items[i].had_times && !window_is_whole(reduction->window))
       return task_fail(builder->task, "ts_start and ts_end need timestamps, and there are none");
     has_samples = has_samples || builder->profile->series.items[i].count;
   }
-  return !builder->summary->cpus || builder->saw_cpu || !has_samples ||
+  return !reduction->cpus || builder->saw_cpu || !has_samples ||
          task_fail(builder->task, "cpu needs samples that name their CPU, and there are none");
+}
+
+static void free_reduced(Builder *builder) {
+  for (size_t i = 0; i < builder->reduced.count; i++) int_map_free(&builder->reduced.items[i].rows);
+  VECTOR_FREE(&builder->reduced);
 }
 
 Profile *builder_finish(Builder *builder) {
@@ -49,9 +54,10 @@ Profile *builder_finish(Builder *builder) {
     builder_metric(builder, TEXT("samples"), TEXT("count"));
   }
   trie_seal(&profile->callsites);
+  profile_forget_empty_names(profile);
   for (uint32_t i = 0; i < profile->series.count; i++) series_sort(builder->task, profile, i);
   if (!task_ok(builder->task) || !profile_check_stacks(builder->task, profile) ||
-      !profile_check_names(builder->task, profile) || !check_summary(builder))
+      !profile_check_names(builder->task, profile) || !check_reduction(builder))
     return NULL;
   builder->profile = NULL;
   return profile;
@@ -64,8 +70,8 @@ void builder_free(Builder *builder) {
   row_index_free(&builder->processes);
   row_index_free(&builder->threads);
   row_index_free(&builder->origins);
-  for (size_t i = 0; i < builder->summed.count; i++) int_map_free(&builder->summed.items[i].rows);
-  memory_free(builder->summed.items);
+  free_reduced(builder);
+  memory_free(builder->is_left_out.items);
   memory_free(builder->frame_key.items);
   *builder = (Builder){0};
 }
@@ -170,21 +176,29 @@ StringId builder_labels(Builder *builder, Label *labels, size_t count) {
   return pool_intern(builder->task, &builder->profile->label_sets, bytes);
 }
 
-static bool summary_takes_cpu(const Summary *summary, int64_t cpu) {
-  return !summary->cpus || numbers_contain(summary->cpus->items, summary->cpus->count, cpu);
+static bool forgets(const Builder *builder, unsigned what) {
+  return builder->reduction && builder->reduction->forget & what;
 }
 
 uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {
   Task *task = builder->task;
   Profile *profile = builder->profile;
+  const Numbers *cpus = builder->reduction ? builder->reduction->cpus : NULL;
   builder->saw_cpu = builder->saw_cpu || cpu != NO_NUMBER;
-  // In a summary, only an origin that is not selected keeps a CPU: builder_sample drops its rows.
-  if (builder->summary) cpu = summary_takes_cpu(builder->summary, cpu) ? NO_NUMBER : 0;
-  if (!thread && cpu == NO_NUMBER && !labels) return 0;
-  Origin origin = {.cpu = cpu, .thread = thread, .labels = labels};
-  uint32_t row =
-      row_index_intern(task, &builder->origins, BYTES_OF(origin), profile->origins.count);
-  return row != profile->origins.count || VECTOR_PUSH(task, &profile->origins, origin) ? row : NONE;
+  struct {
+    Origin origin;
+    int64_t is_left_out;
+  } key = {{.cpu = forgets(builder, FORGET_CPUS) ? NO_NUMBER : cpu,
+            .thread = thread,
+            .labels = forgets(builder, FORGET_LABELS) ? NO_STRING : labels},
+           cpus && !numbers_contain(cpus->items, cpus->count, cpu)};
+  if (!thread && key.origin.cpu == NO_NUMBER && !key.origin.labels && !key.is_left_out) return 0;
+  uint32_t row = row_index_intern(task, &builder->origins, BYTES_OF(key), profile->origins.count);
+  if (row != profile->origins.count) return row;
+  return VECTOR_PUSH(task, &builder->is_left_out, key.is_left_out) &&
+                 VECTOR_PUSH(task, &profile->origins, key.origin)
+             ? row
+             : NONE;
 }
 
 // ---- Series, metrics and samples.
@@ -192,38 +206,33 @@ uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId
 uint32_t builder_series(Builder *builder, unsigned flags) {
   Profile *profile = builder->profile;
   bool timed = flags & SERIES_TIMED;
+  bool stays_timed = timed && !forgets(builder, FORGET_TIMES);
   Series series = {.first_metric = (uint32_t)profile->metrics.count,
-                   .is_timed = timed && !builder->summary,
-                   .is_summed = builder->summary,
+                   .is_timed = stays_timed,
+                   .is_summed = builder->reduction && !stays_timed,
                    .is_heap = flags & SERIES_HEAP};
   if (!task_ok(builder->task) ||
-      !VECTOR_PUSH(builder->task, &builder->summed, (SummedSeries){.had_times = timed}) ||
+      !VECTOR_PUSH(builder->task, &builder->reduced, (ReducedSeries){.had_times = timed}) ||
       !VECTOR_PUSH(builder->task, &profile->series, series))
     return NONE;
   return (uint32_t)profile->series.count - 1;
-}
-
-// Users name a metric in SQL and JSON, so it must be text that survives both.
-static StringId printable_string(Builder *builder, Text text) {
-  if (!text.data) return NO_STRING;
-  Buffer printable = {.task = builder->task};
-  buffer_append_printable(&printable, text);
-  StringId id = builder_string(builder, buffer_text(&printable));
-  buffer_free(&printable);
-  return id;
 }
 
 uint32_t builder_metric(Builder *builder, Text name, Text unit) {
   Profile *profile = builder->profile;
   if (profile->metrics.count == LIMIT_METRICS)
     task_fail(builder->task, "more metrics than the limit of %d", LIMIT_METRICS);
-  Metric metric = {.name = printable_string(builder, name),
-                   .unit = printable_string(builder, unit),
+  Metric metric = {.name = profile_printable(builder->task, profile, name),
+                   .unit = profile_printable(builder->task, profile, unit),
                    .series = (uint32_t)profile->series.count - 1};
   if (!task_ok(builder->task) || !VECTOR_PUSH(builder->task, &profile->metrics, metric))
     return NONE;
-  profile->series.items[metric.series].metric_count++;
-  return (uint32_t)profile->metrics.count - 1;
+  Series *series = &profile->series.items[metric.series];
+  if (series->count)
+    profile->metrics.items[profile->metrics.count - 1].values =
+        NEW(builder->task, int64_t, series->capacity);
+  series->metric_count++;
+  return task_ok(builder->task) ? (uint32_t)profile->metrics.count - 1 : NONE;
 }
 
 uint32_t builder_heap_series(Builder *builder, unsigned flags) {
@@ -233,29 +242,43 @@ uint32_t builder_heap_series(Builder *builder, unsigned flags) {
   return task_ok(builder->task) ? series : NONE;
 }
 
-static bool window_holds(Window window, int64_t ts, bool is_heap) {
-  return (window.start == NO_NUMBER || (is_heap ? ts > window.start : ts >= window.start)) &&
-         (window.end == NO_NUMBER || (is_heap ? ts <= window.end : ts < window.end));
+Profile *builder_take_series(Builder *builder) {
+  Profile *profile = builder->profile, *taken = NEW(builder->task, Profile, 1);
+  if (!taken) return NULL;
+  taken->series = profile->series;
+  taken->metrics = profile->metrics;
+  profile->series = (SeriesList){0};
+  profile->metrics = (MetricList){0};
+  free_reduced(builder);
+  return taken;
 }
 
-static bool sum_sample(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,
-                       uint32_t origin, const int64_t *values) {
+uint32_t builder_row(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,
+                     uint32_t origin) {
+  static const int64_t ZEROS[LIMIT_METRICS] = {0};
   Task *task = builder->task;
-  Profile *profile = builder->profile;
-  const Series *series = &profile->series.items[index];
-  if (profile->origins.items[origin].cpu != NO_NUMBER ||
-      !window_holds(builder->summary->window, ts, series->is_heap))
+  if (!task_ok(task)) return NONE;
+  const Series *series = &builder->profile->series.items[index];
+  IntMap *rows = &builder->reduced.items[index].rows;
+  uint64_t key = int_map_pair(callsite, origin);
+  uint32_t fresh = (uint32_t)series->count, row = int_map_intern(task, rows, key, fresh);
+  if (row < fresh && series->is_timed && series->ts[row] != ts)
+    row = int_map_set(task, rows, key, fresh) ? fresh : NONE;
+  if (row != fresh) return row;
+  return series_append(task, builder->profile, index, ts, callsite, origin, ZEROS) ? row : NONE;
+}
+
+static bool reduce_sample(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,
+                          uint32_t origin, const int64_t *values) {
+  const Series *series = &builder->profile->series.items[index];
+  if ((origin && builder->is_left_out.items[origin - 1]) ||
+      !times_include(window_times(builder->reduction->window, series->is_heap), ts))
     return true;
-  uint32_t row = int_map_intern(task, &builder->summed.items[index].rows,
-                                int_map_pair(callsite, origin), (uint32_t)series->count);
+  uint32_t row = builder_row(builder, index, ts, callsite, origin);
   if (row == NONE) return false;
-  if (row == series->count) return series_append(task, profile, index, 0, callsite, origin, values);
-  for (uint32_t i = 0; i < series->metric_count; i++) {
-    Metric *metric = &profile->metrics.items[series->first_metric + i];
-    if (!metric_materialize(task, profile, metric) ||
-        !task_add(task, &metric->values[row], values[i]))
-      return false;
-  }
+  const Metric *metrics = &builder->profile->metrics.items[series->first_metric];
+  for (uint32_t i = 0; i < series->metric_count; i++)
+    if (!task_add(builder->task, &metrics[i].values[row], values[i])) return false;
   return true;
 }
 
@@ -264,8 +287,8 @@ bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t call
   if (callsite == NONE)
     callsite = builder_callsite(builder, NONE, builder_named_frame(builder, TEXT("[no stack]")));
   if (!task_tick(builder->task, 1)) return false;
-  return builder->summary
-             ? sum_sample(builder, series, ts, callsite, origin, values)
+  return builder->reduction
+             ? reduce_sample(builder, series, ts, callsite, origin, values)
              : series_append(builder->task, builder->profile, series, ts, callsite, origin, values);
 }
 
@@ -286,20 +309,23 @@ bool builder_align_decimals(Builder *builder, uint32_t index, int64_t *value, un
 
 enum { REASON_BYTES = 512 };
 
-static bool note(Builder *builder, int64_t line, bool is_fatal, const char *reason) {
+bool builder_list_problem(Builder *builder, Problem problem) {
+  Profile *profile = builder->profile;
+  return task_ok(builder->task) && (profile->problems.count == LIMIT_LISTED_PROBLEMS ||
+                                    VECTOR_PUSH(builder->task, &profile->problems, problem));
+}
+
+static bool note(Builder *builder, int64_t line, bool is_skipped, const char *reason) {
   Task *task = builder->task;
   Profile *profile = builder->profile;
-  if (is_fatal) {
-    task_fail(task, "%s (an error because of the option strict)", reason);
-    return line != NO_NUMBER && task_locate(task, "line %" PRId64, line);
-  }
+  if (is_skipped && builder->strict) return fail_for_strict(task, line, reason);
   if (!task_add(task, &profile->problem_count, 1)) return false;
-  if (profile->problems.count == LIMIT_LISTED_PROBLEMS) return task_ok(task);
-  Buffer printable = {.task = task};
-  buffer_append_printable(&printable, text_of(reason));
-  Problem problem = {line, builder_string(builder, buffer_text(&printable))};
-  buffer_free(&printable);
-  return task_ok(task) && VECTOR_PUSH(task, &profile->problems, problem);
+  bool is_first_skipped = is_skipped && !profile->skipped_count;
+  profile->skipped_count += is_skipped;
+  if (profile->problems.count == LIMIT_LISTED_PROBLEMS && !is_first_skipped) return task_ok(task);
+  Problem problem = {line, profile_printable(builder->task, profile, text_of(reason))};
+  if (is_first_skipped) profile->first_skipped = problem;
+  return builder_list_problem(builder, problem);
 }
 
 bool builder_skipped(Builder *builder, int64_t line, const char *format, ...) {
@@ -308,7 +334,7 @@ bool builder_skipped(Builder *builder, int64_t line, const char *format, ...) {
   va_start(arguments, format);
   (void)vsnprintf(reason, sizeof reason, format, arguments);
   va_end(arguments);
-  return task_ok(builder->task) && note(builder, line, builder->strict, reason);
+  return task_ok(builder->task) && note(builder, line, true, reason);
 }
 
 bool builder_problem(Builder *builder, int64_t line, const char *format, ...) {

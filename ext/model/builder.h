@@ -7,23 +7,27 @@
 
 #include "model/profile.h"
 
-// A time window as users give it. An open end is NO_NUMBER.
+// What a profile can be made to lose: the words of the option `forget`, as bits.
+enum {
+  FORGET_TIMES = 1 << 0,
+  FORGET_CPUS = 1 << 1,
+  FORGET_THREADS = 1 << 2, // and processes
+  FORGET_LABELS = 1 << 3,
+  FORGET_ADDRESSES = 1 << 4,
+  FORGET_LINES = 1 << 5,
+  // What a builder can forget as samples come. Readers look at the rest again, so that takes a
+  // copy afterwards: see model/transform.h.
+  FORGET_WHILE_READING = FORGET_TIMES | FORGET_CPUS | FORGET_LABELS,
+  FORGET_FOR_PPROF = FORGET_TIMES | FORGET_CPUS,
+};
+
+// Makes a builder add up samples that are equal once some things are forgotten, so that its memory
+// grows with distinct stacks. Times and CPUs can be selected on the way in, before they are lost.
 typedef struct {
-  int64_t start, end;
-} Window;
-
-#define WHOLE_WINDOW ((Window){NO_NUMBER, NO_NUMBER})
-
-static inline bool window_is_whole(Window window) {
-  return window.start == NO_NUMBER && window.end == NO_NUMBER;
-}
-
-// Asks for one row per distinct stack, thread and labels, in place of one per sample. As times and
-// CPUs are then lost, they are selected on the way in.
-typedef struct {
+  unsigned forget;
   Window window;
   const Numbers *cpus; // ascending; NULL for all
-} Summary;
+} Reduction;
 
 // Finds a row by the bytes of its key.
 typedef struct {
@@ -32,18 +36,19 @@ typedef struct {
 } RowIndex;
 
 typedef struct {
-  IntMap rows; // by callsite and origin
+  IntMap rows; // the latest with each callsite and origin
   bool had_times;
-} SummedSeries;
+} ReducedSeries;
 
 typedef struct {
   Task *task;
   Profile *profile;
-  const Summary *summary; // NULL keeps every sample
-  bool strict;            // a skipped line is an error
+  const Reduction *reduction; // NULL keeps every sample
+  bool strict;                // a skipped line is an error
 
   RowIndex mappings, frames, processes, threads, origins;
-  VECTOR(SummedSeries) summed;
+  VECTOR(ReducedSeries) reduced;
+  VECTOR(bool) is_left_out; // by origin, less one: its CPU is not selected
   VECTOR(Symbol) frame_key;
   bool saw_cpu;
 } Builder;
@@ -88,7 +93,7 @@ uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId
 typedef enum { SERIES_UNTIMED = 0, SERIES_TIMED = 1, SERIES_HEAP = 2 } SeriesFlags;
 
 uint32_t builder_series(Builder *builder, unsigned flags);
-// Adds a metric to the newest series, before its first sample. The default metric is the first,
+// Adds a metric to the newest series, 0 in any rows that it has. The default metric is the first,
 // unless the reader sets profile->default_metric.
 uint32_t builder_metric(Builder *builder, Text name, Text unit);
 // A heap series with all four metrics, in the order of heap_values.
@@ -99,6 +104,13 @@ uint32_t builder_heap_series(Builder *builder, unsigned flags);
 bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
                     uint32_t origin, const int64_t *values);
 
+// Moves the series and metrics so far into a profile that has nothing else. NULL on failure.
+Profile *builder_take_series(Builder *builder);
+
+// With a reduction: the row that such a sample is added to, a new one of zeros if need be.
+uint32_t builder_row(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
+                     uint32_t origin);
+
 // Brings *value, which has `decimals`, and the metric's earlier values to one scale.
 bool builder_align_decimals(Builder *builder, uint32_t metric, int64_t *value, unsigned decimals);
 
@@ -108,5 +120,7 @@ bool builder_align_decimals(Builder *builder, uint32_t metric, int64_t *value, u
 bool builder_skipped(Builder *builder, int64_t line, const char *format, ...) PRINTF_LIKE(3);
 // A flaw that lost no input, such as a library without symbols: never an error.
 bool builder_problem(Builder *builder, int64_t line, const char *format, ...) PRINTF_LIKE(3);
+// Lists a problem that is counted already, unless the list is full.
+bool builder_list_problem(Builder *builder, Problem problem);
 // Adds a key or replaces its value.
 bool builder_metadata(Builder *builder, Text key, Text value);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/int_map.h"
-#include "model/profile.h"
 
 // Ids that count up by one, the usual case, take no memory.
 typedef struct {

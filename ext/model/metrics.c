@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
 static const struct {
   const char *name, *pprof_name, *unit;
 } HEAP_METRICS[NOT_HEAP] = {
@@ -67,6 +65,105 @@ void heap_values(int64_t size, int64_t count, int64_t values[NOT_HEAP]) {
   values[HEAP_COUNT] = count;
   values[HEAP_ALLOC_SIZE] = size > 0 ? size : 0;
   values[HEAP_ALLOC_COUNT] = count > 0 ? count : 0;
+}
+
+// ---- Bare weights.
+
+static Text unit_of(const Profile *profile, uint32_t metric) {
+  Text unit = profile_text(profile, profile->metrics.items[metric].unit);
+  return unit.size ? unit : TEXT("count");
+}
+
+// Weights are bare while they have no unit. In pprof, which is what flamegraph_read and
+// flamegraph_agg give, they are told from counts that a profiler named by the names that we gave.
+static uint32_t find_bare_weights(const Profile *profile) {
+  Text format = profile_text(profile, profile->format);
+  bool is_pprof = text_equals(format, TEXT("pprof"));
+  if (!is_pprof && !text_equals(format, TEXT("folded")) && !text_equals(format, TEXT("speedscope")))
+    return NONE;
+  for (uint32_t i = 0; i < profile->metrics.count; i++) {
+    bool is_alone = profile->series.items[profile->metrics.items[i].series].metric_count == 1;
+    Text name = name_of(profile, i);
+    if (text_equals(unit_of(profile, i), TEXT("count")) &&
+        (!is_pprof || text_equals(name, TEXT("value")) ||
+         (is_alone && text_equals(name, TEXT("samples")))))
+      return i;
+  }
+  return NONE;
+}
+
+bool metrics_name_bare_weights(Task *task, Profile *profile, WeightNames names) {
+  uint32_t bare = names.name || names.unit ? find_bare_weights(profile) : NONE;
+  if (bare == NONE) return true;
+  // Only a metric called `samples` is taken for a count, and gets z-scores.
+  if (!names.name && strcmp(names.unit, "count") != 0 && metric_is_count(profile, bare))
+    names.name = "value";
+  uint32_t namesake = names.name ? metric_find(profile, text_of(names.name)) : NONE;
+  if (namesake != NONE && namesake != bare)
+    return task_fail(task, "as_metric: the profile already has a metric '%.100s'", names.name);
+  Metric *metric = &profile->metrics.items[bare];
+  if (names.name) metric->name = profile_printable(task, profile, text_of(names.name));
+  if (names.unit) metric->unit = profile_printable(task, profile, text_of(names.unit));
+  return task_ok(task);
+}
+
+bool metrics_agree_with(const Profile *profile, WeightNames names) {
+  for (uint32_t i = 0; i < profile->metrics.count; i++)
+    if ((!names.name || text_equals(name_of(profile, i), text_of(names.name))) &&
+        (!names.unit || text_equals(unit_of(profile, i), text_of(names.unit))))
+      return true;
+  return false;
+}
+
+// ---- Perfetto's sample tables.
+
+uint32_t metric_of_cpu_samples(const Profile *profile) {
+  if (metric_heap_role(profile, profile->default_metric) == NOT_HEAP)
+    return profile->default_metric;
+  for (uint32_t metric = 0; metric < profile->metrics.count; metric++)
+    if (metric_heap_role(profile, metric) == NOT_HEAP) return metric;
+  return NONE;
+}
+
+bool heap_metrics_find(const Profile *profile, const Series *series, HeapMetrics *metrics) {
+  *metrics = (HeapMetrics){0};
+  bool found = false;
+  for (uint32_t i = series->first_metric; i < series->first_metric + series->metric_count; i++) {
+    HeapRole role = metric_heap_role(profile, i);
+    if (role == NOT_HEAP || profile->metrics.items[i].decimals) continue;
+    metrics->by_role[role] = &profile->metrics.items[i];
+    found = true;
+  }
+  return found;
+}
+
+// What a row allocated and what it freed, from whichever of the two metrics the series has.
+static void split_row(Task *task, const Metric *in_use, const Metric *allocated, size_t row,
+                      int64_t *gained, int64_t *lost) {
+  int64_t net = in_use ? metric_value(in_use, row) : 0;
+  *gained = allocated ? metric_value(allocated, row) : net > 0 ? net : 0;
+  *lost = 0;
+  if (in_use && __builtin_sub_overflow(net, *gained, lost)) task_overflow(task);
+}
+
+size_t heap_changes(Task *task, const HeapMetrics *metrics, size_t row,
+                    HeapChange changes[MOST_HEAP_CHANGES]) {
+  const Metric *const *by_role = metrics->by_role;
+  HeapChange halves[2];
+  split_row(task, by_role[HEAP_COUNT], by_role[HEAP_ALLOC_COUNT], row, &halves[0].count,
+            &halves[1].count);
+  split_row(task, by_role[HEAP_SIZE], by_role[HEAP_ALLOC_SIZE], row, &halves[0].size,
+            &halves[1].size);
+  size_t count = 0;
+  for (const HeapChange *half = halves; half < halves + 2; half++) {
+    if ((half->count < 0 && half->size > 0) || (half->count > 0 && half->size < 0)) {
+      changes[count++] = (HeapChange){half->count, 0};
+      changes[count++] = (HeapChange){0, half->size};
+    } else if (half->count || half->size) {
+      changes[count++] = *half;
+    }
+  }
+  return count;
 }
 
 // ---- Fractions.

@@ -23,6 +23,41 @@ const char *heap_role_unit(HeapRole role);
 // What an allocation (positive) or a free (negative) adds to each heap metric.
 void heap_values(int64_t size, int64_t count, int64_t values[NOT_HEAP]);
 
+// ---- Bare weights: numbers that a file gives without saying what they measure.
+
+// What the options `as_metric` and `unit` say that they are. Each is NULL if not given.
+typedef struct {
+  const char *name, *unit;
+} WeightNames;
+
+// Renames the metric that holds bare weights, if there is one. The caller must own the profile.
+bool metrics_name_bare_weights(Task *task, Profile *profile, WeightNames names);
+// Whether some metric has this name and unit, be it by the above or by its own.
+bool metrics_agree_with(const Profile *profile, WeightNames names);
+
+// ---- A profile as Perfetto's two sample tables have it.
+
+// The metric whose series fills perf_sample: the default, unless that is a heap's. NONE if all are.
+uint32_t metric_of_cpu_samples(const Profile *profile);
+
+// One row of heap_profile_allocation. Its count and size are not of opposite signs, nor both 0.
+typedef struct {
+  int64_t count, size;
+} HeapChange;
+
+enum { MOST_HEAP_CHANGES = 4 };
+
+// A series' metrics by their role; NULL for those that it lacks.
+typedef struct {
+  const Metric *by_role[NOT_HEAP];
+} HeapMetrics;
+
+// False if the series has none.
+bool heap_metrics_find(const Profile *profile, const Series *series, HeapMetrics *metrics);
+// What a row allocated, and then what it freed. Returns the number of changes.
+size_t heap_changes(Task *task, const HeapMetrics *metrics, size_t row,
+                    HeapChange changes[MOST_HEAP_CHANGES]);
+
 // ---- Fractional weights are integers over a power of ten that all values of a metric share.
 
 // The decimals that a metric needs once it has digits / 10^decimals too: all that its values have,

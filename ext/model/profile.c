@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
+#include "base/buffer.h"
 #include "base/sort.h"
 
 Profile *profile_new(Task *task) {
@@ -27,6 +28,7 @@ void profile_free(Profile *profile) {
   pool_free(&profile->strings);
   pool_free(&profile->label_sets);
   trie_free(&profile->callsites);
+  id_index_free(&profile->callsite_ids);
   memory_free(profile->mappings.items);
   memory_free(profile->symbols.items);
   memory_free(profile->frames.items);
@@ -38,6 +40,42 @@ void profile_free(Profile *profile) {
   memory_free(profile->problems.items);
   memory_free(profile->metadata.items);
   memory_free(profile);
+}
+
+StringId profile_printable(Task *task, Profile *profile, Text text) {
+  if (!text.data) return NO_STRING;
+  Buffer printable = {.task = task};
+  buffer_append_printable(&printable, text);
+  StringId id = pool_intern(task, &profile->strings, buffer_text(&printable));
+  buffer_free(&printable);
+  return id;
+}
+
+void profile_forget_empty_names(Profile *profile) {
+  StringId empty = pool_find(&profile->strings, TEXT(""));
+  if (!empty) return;
+  for (size_t i = 0; i < profile->mappings.count; i++) {
+    Mapping *mapping = &profile->mappings.items[i];
+    if (mapping->name == empty) mapping->name = NO_STRING;
+    if (mapping->build_id == empty) mapping->build_id = NO_STRING;
+  }
+  for (size_t i = 0; i < profile->symbols.count; i++)
+    if (profile->symbols.items[i].name == empty) profile->symbols.items[i].name = NO_STRING;
+  for (size_t i = 0; i < profile->frames.count; i++)
+    if (profile->frames.items[i].name == empty) profile->frames.items[i].name = NO_STRING;
+}
+
+bool fail_for_strict(Task *task, int64_t line, const char *reason) {
+  task_fail(task, "%s (an error because of the option strict)", reason);
+  return line != NO_NUMBER && task_locate(task, "line %" PRId64, line);
+}
+
+bool profile_check_strict(Task *task, const Profile *profile) {
+  if (!profile->skipped_count) return true;
+  Problem first = profile->first_skipped;
+  if (first.reason)
+    return fail_for_strict(task, first.line, pool_string(&profile->strings, first.reason));
+  return fail_for_strict(task, NO_NUMBER, "input was skipped when this profile was made");
 }
 
 Label profile_label(const Profile *profile, StringId labels, size_t index) {
@@ -96,8 +134,14 @@ bool metric_materialize(Task *task, const Profile *profile, Metric *metric) {
 
 bool series_sort(Task *task, Profile *profile, uint32_t index) {
   Series *series = &profile->series.items[index];
-  if (!series->is_timed || numbers_ascend(series->ts, series->count)) return true;
-  uint32_t *order = sort_by_key(task, series->ts, series->count);
+  if (series->is_timed ? numbers_ascend(series->ts, series->count) : !series->is_summed)
+    return true;
+  int64_t *callsites = series->is_timed ? NULL : NEW_UNSET(task, int64_t, series->count);
+  for (size_t row = 0; callsites && row < series->count; row++)
+    callsites[row] = series->callsite[row];
+  const int64_t *keys = series->is_timed ? series->ts : callsites;
+  uint32_t *order = keys ? sort_by_key(task, keys, series->count) : NULL;
+  memory_free(callsites);
   if (!order) return false;
   series->capacity = series->count;
   column_reorder(task, &series->ts, sizeof *series->ts, order, series->count);
@@ -108,6 +152,25 @@ bool series_sort(Task *task, Profile *profile, uint32_t index) {
                    order, series->count);
   memory_free(order);
   return task_ok(task);
+}
+
+// ---- Time.
+
+TimeRange window_times(Window window, bool is_heap) {
+  TimeRange times = ALL_TIMES;
+  if (is_heap && window.start == INT64_MAX) return (TimeRange){1, 0};
+  if (window.start != NO_NUMBER) times.first = window.start + is_heap;
+  if (window.end != NO_NUMBER) times.last = window.end - !is_heap;
+  return times;
+}
+
+void series_find_times(const Series *series, TimeRange times, size_t *begin, size_t *end) {
+  *begin = 0;
+  *end = series->is_timed || times_include(times, 0) ? series->count : 0;
+  if (!series->is_timed) return;
+  *begin = numbers_lower_bound(series->ts, series->count, times.first);
+  if (times.last < INT64_MAX) *end = numbers_lower_bound(series->ts, series->count, times.last + 1);
+  if (*end < *begin) *end = *begin;
 }
 
 // ---- Limits.

@@ -1,10 +1,17 @@
 // A profile as columns. Every format is read into this, and every result is computed from it.
+//
+// A sample is a row of a series. It has a time, a value for each metric of the series, and two
+// indices that lead to everything else:
+//
+//   callsite -> its parent callsite, and a frame -> a mapping (library) and symbols (functions)
+//   origin   -> a CPU, a set of labels, and a thread -> its process
+//
+// Once a builder has finished a profile, nothing changes it.
 #pragma once
 
 #include "base/pool.h"
 #include "base/trie.h"
-
-#define NO_NUMBER INT64_MIN // an unknown pid, tid, CPU, line or time
+#include "model/hierarchy.h"
 
 typedef struct {
   StringId name;     // the library's path or the script's URL
@@ -28,7 +35,7 @@ typedef struct {
 
 typedef struct {
   int64_t pid;
-  int64_t upid; // NO_NUMBER unless loaded from tables
+  int64_t upid; // in the tables that it was loaded from: see profile_upid
   StringId name;
 } Process;
 
@@ -53,7 +60,7 @@ typedef struct {
 typedef struct {
   uint32_t first_metric, metric_count;
   bool is_timed;
-  bool is_summed; // no two rows have the same callsite, thread and labels
+  bool is_summed; // untimed, and no two rows have the same callsite and origin
   // Rows are allocations and frees, and the metrics are among the four heap metrics. A time
   // window then excludes its start and includes its end.
   bool is_heap;
@@ -75,6 +82,9 @@ typedef struct {
   StringId reason;
 } Problem;
 
+typedef VECTOR(Series) SeriesList;
+typedef VECTOR(Metric) MetricList;
+
 // Row 0 of mappings, processes, threads and origins is the one about which nothing is known.
 typedef struct {
   Pool strings;
@@ -88,19 +98,35 @@ typedef struct {
   Pool label_sets; // arrays of Label, sorted by name
   VECTOR(Origin) origins;
 
-  VECTOR(Series) series;
-  VECTOR(Metric) metrics;
+  SeriesList series;
+  MetricList metrics;
   uint32_t default_metric;
+
+  bool has_table_ids; // it was loaded from tables, and knows the upids and callsite ids there
+  IdIndex callsite_ids;
 
   StringId format;
   int64_t lost_samples;
   int64_t problem_count;
   VECTOR(Problem) problems; // the first LIMIT_LISTED_PROBLEMS
+  int64_t skipped_count;    // those problems that are input passed over, which `strict` refuses
+  Problem first_skipped;    // its reason is NO_STRING where that was not kept
   VECTOR(Label) metadata;
 } Profile;
 
 Profile *profile_new(Task *task);
 void profile_free(Profile *profile);
+
+// Adds a string as text that survives SQL, JSON and a terminal. NO_STRING if its data is NULL.
+StringId profile_printable(Task *task, Profile *profile, Text text);
+// Perfetto's tables have '' for a function or library without a name. This leaves one way to say
+// so, NO_STRING, whether or not the profile has been through the tables.
+void profile_forget_empty_names(Profile *profile);
+
+// The error for skipped input under the option `strict`. `line` may be NO_NUMBER. Returns false.
+bool fail_for_strict(Task *task, int64_t line, const char *reason);
+// Gives that error if any input was skipped when the profile was read, however long ago.
+bool profile_check_strict(Task *task, const Profile *profile);
 
 static inline Text profile_text(const Profile *profile, StringId id) {
   return pool_text(&profile->strings, id);
@@ -110,6 +136,11 @@ static inline bool profile_has_samples(const Profile *profile) {
   for (size_t i = 0; i < profile->series.count; i++)
     if (profile->series.items[i].count) return true;
   return false;
+}
+
+// The process' id in the tables, or else the one that an import into an empty database would give.
+static inline int64_t profile_upid(const Profile *profile, uint32_t process) {
+  return profile->has_table_ids ? profile->processes.items[process].upid : (int64_t)process + 1;
 }
 
 static inline int64_t metric_value(const Metric *metric, size_t row) {
@@ -124,6 +155,12 @@ Label profile_label(const Profile *profile, StringId labels, size_t index);
 StringId profile_label_value(const Profile *profile, StringId labels, Text name);
 // The value of a metadata key; its data is NULL if there is none.
 Text profile_metadata(const Profile *profile, Text key);
+
+// Whether the address is an offset into the library's file, and so the same in every run. Neither
+// `perf script` nor pprof says which kind it gives, but no file's code lies 4 GiB into it.
+static inline bool frame_has_file_offset(const Frame *frame) {
+  return frame->address <= UINT32_MAX;
+}
 
 // A frame stands for at least one function. `index` counts from the outermost.
 static inline uint32_t frame_function_count(const Frame *frame) {
@@ -162,8 +199,38 @@ static inline bool series_append(Task *task, Profile *profile, uint32_t index, i
   return true;
 }
 
-// Puts the rows in order of time. Rows of one time keep their order.
+// Puts timed rows in order of time, and summed ones in order of callsite. Ties keep their order.
 bool series_sort(Task *task, Profile *profile, uint32_t series);
+
+// ---- Time.
+
+// A time window as users give it. An open end is NO_NUMBER.
+typedef struct {
+  int64_t start, end;
+} Window;
+
+#define WHOLE_WINDOW ((Window){NO_NUMBER, NO_NUMBER})
+
+static inline bool window_is_whole(Window window) {
+  return window.start == NO_NUMBER && window.end == NO_NUMBER;
+}
+
+// Both ends are included, so it is empty if `last` is below `first`.
+typedef struct {
+  int64_t first, last;
+} TimeRange;
+
+#define ALL_TIMES ((TimeRange){INT64_MIN, INT64_MAX})
+
+// A window includes its start and not its end, and for a heap the reverse.
+TimeRange window_times(Window window, bool is_heap);
+
+static inline bool times_include(TimeRange times, int64_t ts) {
+  return ts >= times.first && ts <= times.last;
+}
+
+// Finds the rows from *begin up to *end whose time is in the range. Untimed rows count as at 0.
+void series_find_times(const Series *series, TimeRange times, size_t *begin, size_t *end);
 
 // ---- Refusing profiles that are small only because they repeat something by reference.
 

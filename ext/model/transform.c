@@ -1,102 +1,291 @@
 #include "model/transform.h"
 
-bool copier_start(Copier *copier, Builder *builder, const Profile *from) {
+#include "base/bounds.h"
+
+// ---- Paths.
+
+static inline uint32_t copies_get(const Copies *copies, uint32_t scope, uint32_t index) {
+  return copies->by_index ? copies->by_index[index]
+                          : int_map_get(&copies->hashed, int_map_pair(scope, index));
+}
+
+// Gives `copy` back, or NONE on failure.
+static inline uint32_t copies_put(Task *task, Copies *copies, uint32_t scope, uint32_t index,
+                                  uint32_t copy) {
+  if (!task_ok(task)) return NONE;
+  if (copies->by_index) return copies->by_index[index] = copy;
+  return int_map_intern(task, &copies->hashed, int_map_pair(scope, index), copy);
+}
+
+static void copies_free(Copies *copies) {
+  memory_free(copies->by_index);
+  int_map_free(&copies->hashed);
+  *copies = (Copies){0};
+}
+
+uint32_t path_copy(Task *task, PathCopier *copier, uint32_t root, uint32_t node) {
+  Indices *uncopied = &copier->uncopied;
+  uint32_t copy = NONE;
+  if (!task_ok(task)) return NONE;
+  for (uncopied->count = 0; node != NONE; node = copier->parent[node]) {
+    copy = copies_get(&copier->copies, root, node);
+    if (copy != NONE) break;
+    if (!VECTOR_PUSH(task, uncopied, node)) return NONE;
+  }
+  if (copy == NONE) copy = root;
+  while (uncopied->count && task_tick(task, 1)) {
+    node = uncopied->items[--uncopied->count];
+    copy = copies_put(task, &copier->copies, root, node,
+                      copier->copy_node(copier->context, task, copy, node));
+  }
+  return task_ok(task) ? copy : NONE;
+}
+
+void path_copier_free(PathCopier *copier) {
+  copies_free(&copier->copies);
+  VECTOR_FREE(&copier->uncopied);
+}
+
+// ---- Stacks.
+
+static bool forgets(const Copier *copier, unsigned what) {
+  const Reduction *reduction = copier->builder->reduction;
+  return reduction && reduction->forget & what;
+}
+
+StringId copier_string(Copier *copier, StringId string) {
+  StringId copy = string ? copies_get(&copier->strings, 0, string) : NO_STRING;
+  if (copy != NONE) return copy;
+  copy = builder_string(copier->builder, profile_text(copier->from, string));
+  copies_put(copier->builder->task, &copier->strings, 0, string, copy);
+  return copy;
+}
+
+static uint32_t copy_mapping(Copier *copier, uint32_t index) {
+  uint32_t copy = copies_get(&copier->mappings, 0, index);
+  if (copy != NONE) return copy;
+  Mapping mapping = copier->from->mappings.items[index];
+  if (forgets(copier, FORGET_ADDRESSES)) mapping.start = mapping.end = mapping.file_offset = 0;
+  mapping.name = copier_string(copier, mapping.name);
+  mapping.build_id = copier_string(copier, mapping.build_id);
+  if (copier->rewrite.mapping) copier->rewrite.mapping(copier->rewrite.context, &mapping);
+  return copies_put(copier->builder->task, &copier->mappings, 0, index,
+                    builder_mapping(copier->builder, mapping));
+}
+
+static uint32_t copy_frame(Copier *copier, uint32_t index) {
+  Task *task = copier->builder->task;
+  uint32_t copy = copies_get(&copier->frames, 0, index);
+  if (copy != NONE) return copy;
+  const Frame *original = &copier->from->frames.items[index];
+  if (!VECTOR_RESERVE(task, &copier->symbols, frame_function_count(original))) return NONE;
+  Symbol *symbols = copier->symbols.items;
+  for (uint32_t i = 0; i < original->symbol_count && task_tick(task, 1); i++) {
+    Symbol symbol = frame_function(copier->from, original, i);
+    symbols[i].name = copier_string(copier, symbol.name);
+    symbols[i].source_file = copier_string(copier, symbol.source_file);
+    symbols[i].line = forgets(copier, FORGET_LINES) ? NO_NUMBER : symbol.line;
+  }
+  Frame frame = {.symbol_count = original->symbol_count,
+                 .address = forgets(copier, FORGET_ADDRESSES) ? 0 : original->address};
+  frame.name = copier_string(copier, original->deobfuscated_name ? original->deobfuscated_name
+                                                                 : original->name);
+  frame.mapping = copy_mapping(copier, original->mapping);
+  if (!task_ok(task)) return NONE;
+  if (copier->rewrite.frame) copier->rewrite.frame(copier->rewrite.context, &frame, symbols);
+  return copies_put(task, &copier->frames, 0, index,
+                    builder_frame(copier->builder, frame.name, frame.mapping, frame.address,
+                                  symbols, frame.symbol_count));
+}
+
+static uint32_t copy_callsite(void *context, Task *task, uint32_t parent, uint32_t callsite) {
+  (void)task;
+  Copier *copier = context;
+  uint32_t frame = copy_frame(copier, copier->from->callsites.key[callsite]);
+  return builder_callsite(copier->builder, parent, frame);
+}
+
+bool copier_start(Copier *copier, Builder *builder, const Profile *from, CopyExtent extent) {
   Task *task = builder->task;
   *copier = (Copier){.builder = builder,
                      .from = from,
                      .root = NONE,
-                     .strings = NEW(task, StringId, pool_id_limit(&from->strings)),
-                     .frames = memory_nones(task, from->frames.count),
-                     .callsites = memory_nones(task, from->callsites.count),
-                     .origins = memory_nones(task, from->origins.count)};
+                     .callsites = {.parent = from->callsites.parent,
+                                   .copy_node = copy_callsite,
+                                   .context = copier}};
+  if (extent == COPY_LITTLE) return task_ok(task);
+  copier->strings = copies_for_all(task, pool_id_limit(&from->strings));
+  copier->mappings = copies_for_all(task, from->mappings.count);
+  copier->frames = copies_for_all(task, from->frames.count);
+  copier->origins = copies_for_all(task, from->origins.count);
+  copier->callsites.copies = copies_for_all(task, from->callsites.count);
   return task_ok(task);
 }
 
 void copier_free(Copier *copier) {
-  memory_free(copier->strings);
-  memory_free(copier->frames);
-  memory_free(copier->callsites);
-  memory_free(copier->origins);
-  memory_free(copier->uncopied.items);
+  copies_free(&copier->strings);
+  copies_free(&copier->mappings);
+  copies_free(&copier->frames);
+  copies_free(&copier->origins);
+  path_copier_free(&copier->callsites);
   memory_free(copier->symbols.items);
   memory_free(copier->labels.items);
   *copier = (Copier){0};
 }
 
-StringId copier_string(Copier *copier, StringId string) {
-  if (!copier->strings[string])
-    copier->strings[string] = builder_string(copier->builder, profile_text(copier->from, string));
-  return copier->strings[string];
-}
-
-static uint32_t copy_frame(Copier *copier, uint32_t index) {
-  if (copier->frames[index] != NONE) return copier->frames[index];
-  const Frame *frame = &copier->from->frames.items[index];
-  if (!VECTOR_RESERVE(copier->builder->task, &copier->symbols, frame->symbol_count)) return NONE;
-  for (uint32_t i = 0; i < frame->symbol_count; i++) {
-    Symbol symbol = frame_function(copier->from, frame, i);
-    copier->symbols.items[i] = (Symbol){copier_string(copier, symbol.name),
-                                        copier_string(copier, symbol.source_file), symbol.line};
-  }
-  Mapping mapping = copier->from->mappings.items[frame->mapping];
-  mapping.name = copier_string(copier, mapping.name);
-  mapping.build_id = copier_string(copier, mapping.build_id);
-  StringId name = frame->deobfuscated_name ? frame->deobfuscated_name : frame->name;
-  name = copier_string(copier, name);
-  copier->frames[index] =
-      builder_frame(copier->builder, name, builder_mapping(copier->builder, mapping),
-                    frame->address, copier->symbols.items, frame->symbol_count);
-  return copier->frames[index];
-}
-
 uint32_t copier_callsite(Copier *copier, uint32_t callsite) {
-  const Trie *callsites = &copier->from->callsites;
-  Indices *uncopied = &copier->uncopied;
-  uncopied->count = 0;
-  for (; callsite != NONE && copier->callsites[callsite] == NONE;
-       callsite = callsites->parent[callsite])
-    if (!VECTOR_PUSH(copier->builder->task, uncopied, callsite)) return NONE;
-  uint32_t copy = callsite == NONE ? copier->root : copier->callsites[callsite];
-  task_tick(copier->builder->task, uncopied->count);
-  while (uncopied->count) {
-    callsite = uncopied->items[--uncopied->count];
-    copy = builder_callsite(copier->builder, copy, copy_frame(copier, callsites->key[callsite]));
-    copier->callsites[callsite] = copy;
-  }
-  return copy;
+  return path_copy(copier->builder->task, &copier->callsites, copier->root, callsite);
 }
+
+static Selected whole_series(const Profile *profile, size_t index) {
+  return (Selected){.series = (uint32_t)index, .end = profile->series.items[index].count};
+}
+
+bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
+  Task *task = copier->builder->task;
+  const Profile *from = copier->from;
+  const uint32_t *parent = from->callsites.parent;
+  bool *is_used = NEW(task, bool, from->callsites.count);
+  if (!is_used) return false;
+  for (size_t i = 0; i < (selections ? count : from->series.count); i++) {
+    Selected selected = selections ? selections[i] : whole_series(from, i);
+    const Series *series = &from->series.items[selected.series];
+    for (size_t row = selected.begin; row < selected.end; row++)
+      is_used[series->callsite[row]] |= selected_takes(&selected, series->origin[row]);
+  }
+  for (size_t callsite = from->callsites.count; callsite--;)
+    if (is_used[callsite] && parent[callsite] != NONE) is_used[parent[callsite]] = true;
+  for (uint32_t callsite = 0; callsite < from->callsites.count && task_tick(task, 1); callsite++)
+    if (is_used[callsite]) copier_callsite(copier, callsite);
+  memory_free(is_used);
+  return task_ok(task);
+}
+
+// ---- Samples.
 
 static StringId copy_labels(Copier *copier, StringId labels) {
-  size_t count = profile_label_count(copier->from, labels);
+  size_t count = forgets(copier, FORGET_LABELS) ? 0 : profile_label_count(copier->from, labels);
   if (!VECTOR_RESERVE(copier->builder->task, &copier->labels, count)) return NO_STRING;
   for (size_t i = 0; i < count; i++) {
     Label label = profile_label(copier->from, labels, i);
-    copier->labels.items[i] =
-        (Label){copier_string(copier, label.name), copier_string(copier, label.value)};
+    copier->labels.items[i].name = copier_string(copier, label.name);
+    copier->labels.items[i].value = copier_string(copier, label.value);
   }
   return builder_labels(copier->builder, copier->labels.items, count);
 }
 
-uint32_t copier_origin(Copier *copier, uint32_t index) {
-  if (copier->origins[index] != NONE) return copier->origins[index];
-  Builder *builder = copier->builder;
-  const Origin *origin = &copier->from->origins.items[index];
-  const Thread *thread = &copier->from->threads.items[origin->thread];
+static uint32_t copy_thread(Copier *copier, uint32_t index) {
+  if (forgets(copier, FORGET_THREADS)) return 0;
+  const Thread *thread = &copier->from->threads.items[index];
   const Process *process = &copier->from->processes.items[thread->process];
-  uint32_t copy = builder_process(builder, process->pid, copier_string(copier, process->name));
-  copy = builder_thread(builder, copy, thread->tid, copier_string(copier, thread->name));
-  copier->origins[index] =
-      builder_origin(builder, copy, origin->cpu, copy_labels(copier, origin->labels));
-  return copier->origins[index];
+  uint32_t copy =
+      builder_process(copier->builder, process->pid, copier_string(copier, process->name));
+  return builder_thread(copier->builder, copy, thread->tid, copier_string(copier, thread->name));
+}
+
+uint32_t copier_origin(Copier *copier, uint32_t index) {
+  uint32_t copy = copies_get(&copier->origins, 0, index);
+  if (copy != NONE) return copy;
+  const Origin *origin = &copier->from->origins.items[index];
+  uint32_t thread = copy_thread(copier, origin->thread);
+  copy = builder_origin(copier->builder, thread, origin->cpu, copy_labels(copier, origin->labels));
+  return copies_put(copier->builder->task, &copier->origins, 0, index, copy);
+}
+
+void selected_free(Selected *selected) {
+  memory_free(selected->takes_origin);
+  *selected = (Selected){0};
+}
+
+// Leaves in `taken` the metrics of `from` that the new series has, and gives their number.
+static size_t copy_metrics(Copier *copier, const Series *series, const bool *takes_metric,
+                           const Metric **taken) {
+  Builder *builder = copier->builder;
+  const Profile *from = copier->from;
+  size_t count = 0;
+  for (uint32_t i = series->first_metric; i < series->first_metric + series->metric_count; i++) {
+    if (takes_metric && !takes_metric[i]) continue;
+    const Metric *metric = &from->metrics.items[i];
+    uint32_t copy =
+        builder_metric(builder, profile_text(from, metric->name), profile_text(from, metric->unit));
+    if (copy == NONE) break;
+    builder->profile->metrics.items[copy].decimals = metric->decimals;
+    if (i == from->default_metric) builder->profile->default_metric = copy;
+    taken[count++] = metric;
+  }
+  return count;
+}
+
+bool copier_series(Copier *copier, const Selected *selected, SampleMapping mapping) {
+  Builder *builder = copier->builder;
+  const Series *series = &copier->from->series.items[selected->series];
+  uint32_t copy = builder_series(builder, (series->is_timed ? SERIES_TIMED : SERIES_UNTIMED) |
+                                              (series->is_heap ? SERIES_HEAP : 0));
+  const Metric *metrics[LIMIT_METRICS];
+  int64_t values[LIMIT_METRICS];
+  size_t count = copy_metrics(copier, series, mapping.takes_metric, metrics);
+  for (size_t row = selected->begin; row < selected->end && task_tick(builder->task, 1); row++) {
+    uint32_t origin = series->origin[row], callsite = series->callsite[row];
+    if (!selected_takes(selected, origin)) continue;
+    callsite = mapping.place ? mapping.place(mapping.context, origin, callsite)
+                             : copier_callsite(copier, callsite);
+    if (callsite == NONE) continue;
+    for (size_t i = 0; i < count; i++) values[i] = metric_value(metrics[i], row);
+    builder_sample(builder, copy, series->is_timed ? series->ts[row] : 0, callsite,
+                   copier_origin(copier, origin), values);
+  }
+  return task_ok(builder->task);
+}
+
+// ---- Notes, and whole profiles.
+
+bool copier_counts(Copier *copier) {
+  Task *task = copier->builder->task;
+  Profile *to = copier->builder->profile;
+  return task_add(task, &to->lost_samples, copier->from->lost_samples) &&
+         task_add(task, &to->problem_count, copier->from->problem_count) &&
+         task_add(task, &to->skipped_count, copier->from->skipped_count) && task_ok(task);
+}
+
+static Problem copy_problem(Copier *copier, Problem problem) {
+  return (Problem){problem.line, copier_string(copier, problem.reason)};
 }
 
 bool copier_notes(Copier *copier) {
   Builder *builder = copier->builder;
   const Profile *from = copier->from;
+  if (!builder->profile->skipped_count)
+    builder->profile->first_skipped = copy_problem(copier, from->first_skipped);
+  for (size_t i = 0; i < from->problems.count; i++)
+    builder_list_problem(builder, copy_problem(copier, from->problems.items[i]));
   for (size_t i = 0; i < from->metadata.count; i++)
     builder_metadata(builder, profile_text(from, from->metadata.items[i].name),
                      profile_text(from, from->metadata.items[i].value));
-  return task_add(builder->task, &builder->profile->lost_samples, from->lost_samples) &&
-         task_add(builder->task, &builder->profile->problem_count, from->problem_count) &&
-         task_ok(builder->task);
+  return copier_counts(copier);
+}
+
+bool profile_copy_into(Builder *builder, const Profile *from) {
+  Copier copier;
+  if (copier_start(&copier, builder, from, COPY_MUCH) && copier_stacks(&copier, NULL, 0)) {
+    for (size_t i = 0; i < from->series.count; i++) {
+      Selected all = whole_series(from, i);
+      copier_series(&copier, &all, (SampleMapping){0});
+    }
+    builder->profile->format = copier_string(&copier, from->format);
+    copier_notes(&copier);
+  }
+  copier_free(&copier);
+  return task_ok(builder->task);
+}
+
+Profile *profile_forgetting(Task *task, const Profile *from, unsigned forget) {
+  Reduction reduction = {.forget = forget, .window = WHOLE_WINDOW};
+  Builder builder;
+  Profile *copy = NULL;
+  if (builder_start(&builder, task)) {
+    builder.reduction = &reduction;
+    if (profile_copy_into(&builder, from)) copy = builder_finish(&builder);
+  }
+  builder_free(&builder);
+  return copy;
 }

@@ -1,8 +1,31 @@
-// Reads the value of one option into its field. Errors leave naming the option to the caller.
+// An options document as nodes, and the readers that put one node into its field. Errors leave
+// naming the option to the caller.
 #pragma once
 
-#include "sqlite/option_json.h"
-#include "sqlite/options.h"
+#include "base/pattern.h"
+#include "base/pool.h"
+#include "sqlite/call.h"
+
+typedef enum { JSON_NULL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } OptionType;
+
+// true and false are the numbers 1 and 0, as SQLite's json_object() has no other way to say them.
+typedef struct OptionNode OptionNode;
+struct OptionNode {
+  OptionType type;
+  bool is_boolean;
+  const char *key; // in an object
+  Cell value;
+  const OptionNode *first_child, *next_sibling;
+};
+
+typedef VECTOR(OptionNode) OptionNodes;
+
+// The root, or NULL. Its strings are kept in `strings`.
+const OptionNode *option_json_parse(Call *call, const char *json, Pool *strings,
+                                    OptionNodes *nodes);
+
+typedef const char *String;
+typedef VECTOR(String) Strings;
 
 typedef bool OptionReader(Call *call, const OptionNode *node, void *field);
 
@@ -20,3 +43,9 @@ OptionReader option_patterns;   // Patterns
 const OptionNode *option_first_item(const OptionNode *node);
 const OptionNode *option_next_item(const OptionNode *node, const OptionNode *item);
 bool option_wrong_type(Call *call, const OptionNode *node, const char *wanted);
+
+// The position of `word` among `choices`, which end with NULL. Otherwise an error that lists them.
+int option_choose(Task *task, const char *word, const char *const *choices);
+
+// Whether the text is a JSON object, and so more likely options in the wrong place than a name.
+bool looks_like_options(Text text);

@@ -49,6 +49,23 @@ static bool read_group_by(Call *call, const OptionNode *node, void *field) {
   return true;
 }
 
+static bool read_forget(Call *call, const OptionNode *node, void *field) {
+  static const char *const words[] = {"times",     "cpus",  "threads", "labels",
+                                      "addresses", "lines", NULL};
+  for (const OptionNode *item = option_first_item(node); item;
+       item = option_next_item(node, item)) {
+    int bit = 0;
+    if (!read_choice(call, item, words, &bit)) return false;
+    *(unsigned *)field |= 1U << bit;
+  }
+  return true;
+}
+
+// Checked here, since only some sources are ever read.
+static bool read_format(Call *call, const OptionNode *node, void *field) {
+  return option_string(call, node, field) && format_check_name(&call->task, *(const char **)field);
+}
+
 static bool read_renames(Call *call, const OptionNode *node, void *field) {
   static const char wanted[] = "an array of [pattern, replacement] pairs";
   Shape *shape = field;
@@ -116,10 +133,10 @@ typedef struct {
 
 static const Key KEYS[] = {
     {"schema", OPTIONS_SCHEMA, option_string, IN_OPTIONS(schema)},
-    {"format", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.format)},
+    {"format", OPTIONS_FORMAT, read_format, IN_OPTIONS(read.format)},
     {"strict", OPTIONS_FORMAT, option_boolean, IN_OPTIONS(read.strict)},
-    {"as_metric", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.as_metric)},
-    {"unit", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.unit)},
+    {"as_metric", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.bare_weights.name)},
+    {"unit", OPTIONS_FORMAT, option_string, IN_OPTIONS(read.bare_weights.unit)},
     {"symfs", OPTIONS_FILE, option_string, IN_OPTIONS(read.symbols.symfs)},
     {"kallsyms", OPTIONS_FILE, option_string, IN_OPTIONS(read.symbols.kallsyms)},
     {"progress", OPTIONS_FILE, read_progress, 0},
@@ -133,6 +150,7 @@ static const Key KEYS[] = {
     {"process", OPTIONS_SELECT, option_pattern, IN_SELECTION(process)},
     {"thread", OPTIONS_SELECT, option_pattern, IN_SELECTION(thread)},
     {"labels", OPTIONS_SELECT, read_labels, 0},
+    {"forget", OPTIONS_FORGET, read_forget, IN_OPTIONS(query.forget)},
     {"rename", OPTIONS_SHAPE, read_renames, IN_OPTIONS(query.shape)},
     {"granularity", OPTIONS_SHAPE, read_granularity, IN_OPTIONS(query.shape.granularity)},
     {"group_by", OPTIONS_SHAPE, read_group_by, IN_OPTIONS(query.shape)},

@@ -3,7 +3,7 @@
 
 #include "formats/format.h"
 #include "query/calls/query.h"
-#include "sqlite/arguments.h"
+#include "sqlite/option_values.h"
 
 // The groups of keys that a function may take.
 enum {
@@ -18,6 +18,7 @@ enum {
   OPTIONS_DIFF = 1 << 8,
   OPTIONS_DRAW = 1 << 9,
   OPTIONS_TREE = 1 << 10, // values, grouping, aggregates
+  OPTIONS_FORGET = 1 << 11,
 
   OPTIONS_OF_SOURCE = OPTIONS_SCHEMA | OPTIONS_FORMAT,
   OPTIONS_OF_SAMPLES = OPTIONS_OF_SOURCE | OPTIONS_SELECT,
@@ -28,9 +29,6 @@ enum {
 typedef struct {
   const char *name, *value;
 } NamedString;
-
-typedef const char *String;
-typedef VECTOR(String) Strings;
 
 // Strings that were not given are NULL, numbers 0.
 typedef struct {
@@ -60,6 +58,3 @@ typedef struct {
 bool options_parse(Call *call, sqlite3_value *argument, unsigned groups, Options *options);
 // Also for options that were zeroed, and filled by hand with patterns of their own.
 void options_free(Options *options);
-
-// The position of `word` among `choices`, which end with NULL. Otherwise an error that lists them.
-int option_choose(Task *task, const char *word, const char *const *choices);

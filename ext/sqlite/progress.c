@@ -1,7 +1,8 @@
 #include "sqlite/progress.h"
 
 #include <stdio.h>
-#include <time.h>
+
+#include "base/os.h"
 
 enum { REPORT_INTERVAL_MS = 100 };
 
@@ -32,9 +33,7 @@ static void advance(Task *task, uint64_t done, uint64_t total) {
     done = (uint64_t)(share * (double)(progress->total - 1));
   }
   if (done > progress->done) progress->done = done;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  int64_t now_ms = os_now_ms();
   if (now_ms - progress->last_report_ms < REPORT_INTERVAL_MS || !task_ok(task)) return;
   progress->last_report_ms = now_ms;
   report(progress);

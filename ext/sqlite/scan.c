@@ -1,7 +1,5 @@
 #include "sqlite/scan.h"
 
-#include "model/profile.h"
-
 struct Scan {
   Task *task;
   int count;

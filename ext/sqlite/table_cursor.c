@@ -1,15 +1,15 @@
+// Runs a plan of a table function: computes the rows, or keeps those of the outer row before if the
+// arguments are the same, and narrows them by the look-ups.
+#include "base/pool.h"
 #include "base/sort.h"
+#include "model/packed.h"
 #include "sqlite/cache.h"
 #include "sqlite/table_function.h"
-#include "sqlite/table_plan.h"
 
 // What one use of a function in a statement keeps from one outer row to the next.
 typedef struct {
   int plan_number;
-  Pins pins;
   sqlite3_value *arguments[MOST_ARGUMENTS];
-  const void
-      *bound_blobs[MOST_ARGUMENTS]; // where a parameter's bytes were, to spare comparing them
   uint64_t writes;
   uint64_t first_rowid;
   void *rows;
@@ -25,21 +25,17 @@ struct FunctionCursor {
   const uint32_t *order; // NULL if positions are rows
   size_t position, end;
   bool has_lookups;
-  Task task; // for cells
+  int last_read; // the column of this row that SQLite asked for last, or -1
+  Task task;     // for cells
 };
 
-static void result_forget_rows(const TableFunction *function, Result *result) {
+static void result_clear(const TableFunction *function, Result *result) {
   if (result->rows) function->clear(result->rows);
   memory_free(result->rows);
   memory_free(result->by_group);
   memory_free(result->groups);
   for (int i = 0; i < MOST_ARGUMENTS; i++) sqlite3_value_free(result->arguments[i]);
-  *result = (Result){.plan_number = result->plan_number, .pins = result->pins};
-}
-
-static void result_clear(const TableFunction *function, Result *result) {
-  result_forget_rows(function, result);
-  pins_clear(&result->pins);
+  *result = (Result){.plan_number = result->plan_number};
 }
 
 int table_open(sqlite3_vtab *base, sqlite3_vtab_cursor **opened) {
@@ -63,13 +59,9 @@ int table_close(sqlite3_vtab_cursor *base) {
   else
     result_clear(cursor->function, &cursor->result);
   table->just_opened = NULL;
+  cache_give_way(table->session);
   sqlite3_free(cursor);
   return SQLITE_OK;
-}
-
-static const void *bound_blob(sqlite3_value *value) {
-  bool is_one = value && sqlite3_value_type(value) == SQLITE_BLOB && sqlite3_value_frombind(value);
-  return is_one ? sqlite3_value_blob(value) : NULL;
 }
 
 // The bytes that identify a value among those of its type. A number's are put in *number.
@@ -77,7 +69,11 @@ static Text value_bytes(Task *task, sqlite3_value *value, Cell *number) {
   switch (sqlite3_value_type(value)) {
   case SQLITE_INTEGER: *number = cell_integer(sqlite3_value_int64(value)); break;
   case SQLITE_FLOAT: *number = cell_real(sqlite3_value_double(value)); break;
-  case SQLITE_BLOB: return argument_bytes(task, value);
+  case SQLITE_BLOB: {
+    // A join asks at each outer row, so it matters that a packed profile need not be read through.
+    Text bytes = value_blob(task, value), identity = packed_identity(bytes);
+    return identity.size ? identity : bytes;
+  }
   default: return value_text(task, value);
   }
   return BYTES_OF(number->integer);
@@ -87,7 +83,6 @@ static bool result_fits(Task *task, const Result *result, sqlite3_value **argume
   for (int i = 0; i < MOST_ARGUMENTS; i++) {
     sqlite3_value *then = result->arguments[i], *now = arguments[i];
     if (!then || !now) continue; // the plan decides which are left out
-    if (result->bound_blobs[i] && result->bound_blobs[i] == bound_blob(now)) continue;
     Cell numbers[2];
     if (sqlite3_value_type(then) != sqlite3_value_type(now) ||
         !text_equals(value_bytes(task, then, &numbers[0]), value_bytes(task, now, &numbers[1])))
@@ -98,11 +93,10 @@ static bool result_fits(Task *task, const Result *result, sqlite3_value **argume
 
 static bool result_compute(Call *call, const TableFunction *function, Result *result,
                            sqlite3_value **arguments) {
-  result_forget_rows(function, result);
+  result_clear(function, result);
   result->writes = call->session->writes;
   for (int i = 0; i < MOST_ARGUMENTS; i++) {
     if (!arguments[i]) continue;
-    result->bound_blobs[i] = bound_blob(arguments[i]);
     result->arguments[i] = sqlite3_value_dup(arguments[i]);
     if (!result->arguments[i]) return task_out_of_memory(&call->task);
     // OR removes duplicates by rowid, so other arguments must give other rowids.
@@ -159,9 +153,12 @@ static size_t search_sorted(FunctionCursor *cursor, int64_t bound) {
 
 // Leaves at least the rows that can meet the constraint.
 static void narrow(Task *task, FunctionCursor *cursor, char letter, sqlite3_value *value) {
-  int type = sqlite3_value_type(value);
-  if (type == SQLITE_NULL) cursor->end = cursor->position;
-  if (cursor->position == cursor->end || (type != SQLITE_INTEGER && type != SQLITE_FLOAT)) return;
+  // The columns hold integers, so SQLite compares text that spells a number as that number. Other
+  // text, and a BLOB, come after every number.
+  int type = sqlite3_value_numeric_type(value);
+  bool is_number = type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+  if (type == SQLITE_NULL || (!is_number && letter != PLAN_AT_MOST)) cursor->end = cursor->position;
+  if (cursor->position == cursor->end || !is_number) return;
   int64_t key = sqlite3_value_int64(value); // less than 1 away from a real
   if (letter == PLAN_ID) {
     cursor->position = (uint64_t)key < cursor->end ? (size_t)key : cursor->end;
@@ -174,18 +171,21 @@ static void narrow(Task *task, FunctionCursor *cursor, char letter, sqlite3_valu
   }
 }
 
+static bool fail_for_lost_argument(Task *task) {
+  return task_fail(task, "SQLite passed no value for an argument. If it is a column, qualify it, "
+                         "as its name may be one of this function's. Under a RIGHT or FULL JOIN, "
+                         "call the function in a MATERIALIZED common table expression");
+}
+
 // How many of the values are arguments, which come first.
 static int take_arguments(Task *task, const char *plan, sqlite3_value **values,
                           sqlite3_value **arguments) {
-  if (plan[0] == PLAN_LOST_ARGUMENT)
-    return task_fail(task, "SQLite passed no value for an argument. If it is a column, qualify it, "
-                           "as its name may be one of this function's. Under a RIGHT or FULL JOIN, "
-                           "call the function in a MATERIALIZED common table expression");
+  if (plan[0] == PLAN_LOST_ARGUMENT) return fail_for_lost_argument(task);
   int count = 0;
   for (; plan[count] >= PLAN_RECHECKED_ARGUMENT; count++) {
     bool rechecked = plan[count] < PLAN_ARGUMENT;
     arguments[plan[count] - (rechecked ? PLAN_RECHECKED_ARGUMENT : PLAN_ARGUMENT)] = values[count];
-    if (rechecked && argument_is_null(values[count]))
+    if (rechecked && value_is_null(values[count]))
       task_fail(task, "beside so many conditions SQLite would drop all rows for a NULL argument; "
                       "call the function in a MATERIALIZED common table expression");
   }
@@ -202,7 +202,7 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
   result->plan_number = plan_number;
 
   Call call;
-  call_begin(&call, table->session, &result->pins);
+  call_begin(&call, table->session);
   call.task.host = table;
   sqlite3_value *arguments[MOST_ARGUMENTS] = {0};
   int taken = take_arguments(&call.task, plan, values, arguments);
@@ -210,6 +210,7 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
                               !result_fits(&call.task, result, arguments)))
     result_compute(&call, cursor->function, result, arguments);
   cursor->has_lookups = taken < count;
+  cursor->last_read = -1;
   cursor->order = NULL;
   cursor->position = 0;
   cursor->end = result->count;
@@ -229,6 +230,7 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
 
 int table_next(sqlite3_vtab_cursor *base) {
   ((FunctionCursor *)base)->position++;
+  ((FunctionCursor *)base)->last_read = -1;
   return SQLITE_OK;
 }
 
@@ -240,7 +242,7 @@ int table_eof(sqlite3_vtab_cursor *base) {
 // In the branches of an OR, newer versions of SQLite read each argument back to compare it again.
 static void result_argument(FunctionCursor *cursor, sqlite3_context *context,
                             sqlite3_value *argument) {
-  if (argument && argument_is_null(argument) && cursor->has_lookups)
+  if (argument && value_is_null(argument) && cursor->has_lookups)
     task_fail(&cursor->task, "under this OR SQLite would drop all rows for a NULL argument; call "
                              "the function in a MATERIALIZED common table expression");
   else if (argument)
@@ -252,12 +254,16 @@ int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column
   const TableFunction *function = cursor->function;
   int position = column - function->first_argument;
   if (position >= 0 && position < function->argument_count) {
+    // In f(x, options), a bare `options` is the function's own, which SQLite compares with itself.
+    if (!cursor->result.arguments[position] && cursor->last_read == column)
+      fail_for_lost_argument(&cursor->task);
     result_argument(cursor, context, cursor->result.arguments[position]);
   } else {
     size_t row = cursor_row(cursor, cursor->position);
     Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
     if (task_ok(&cursor->task)) result_cell(context, cell);
   }
+  cursor->last_read = column;
   if (task_ok(&cursor->task)) return SQLITE_OK;
   sqlite3_free(base->pVtab->zErrMsg);
   return task_outcome(&cursor->task, function->name, &base->pVtab->zErrMsg);

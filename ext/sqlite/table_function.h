@@ -2,8 +2,7 @@
 // scaffold plans, keeps the rows while a statement repeats the arguments, and serves lookups.
 #pragma once
 
-#include "sqlite/arguments.h"
-#include "sqlite/result.h"
+#include "sqlite/session.h"
 
 // Names a column that the scaffold can look rows up by. A zeroed field names none.
 #define LOOKUP(column) ((column) + 1)
@@ -15,6 +14,13 @@ typedef struct {
   int id_column;                      // holds the row's number
   int group_column;                   // integers or NULLs, to look up with =
   int sorted_column;                  // ascending integers, NULLs first, to look up by range
+  // A function that the table overloads, called on this column, supplies the last argument.
+  int condition_column;
+  // SQLite passes no value for an argument that names one of the function's own columns, and asks
+  // for the argument's column just as if the query had only selected it. The first argument counts
+  // as lost whenever that is so, and each other when the column given here is used too. -1 or
+  // NULL: never.
+  const int *mistaken_for;
 
   size_t rows_size; // of what `compute` fills, which starts zeroed and never moves
   // Arguments live as long as the rows; one that was left out is a NULL pointer.
@@ -23,6 +29,18 @@ typedef struct {
   Cell (*cell)(Task *task, void *rows, size_t row, int column);
   void (*clear)(void *rows); // also after a failure
 } TableFunction;
+
+// A plan is a string with one letter for each value that table_filter is given.
+enum {
+  PLAN_ARGUMENT = 'a',           // plus the argument's position
+  PLAN_RECHECKED_ARGUMENT = 'A', // likewise, but SQLite will compare it with `=` once more
+  PLAN_ID = '#',
+  PLAN_GROUP = '@',
+  PLAN_AT_LEAST = '>',
+  PLAN_AT_MOST = '<',
+  PLAN_EXACTLY = '=',
+  PLAN_LOST_ARGUMENT = '!', // the whole plan, with no values
+};
 
 typedef struct FunctionCursor FunctionCursor;
 

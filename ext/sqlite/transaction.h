@@ -10,6 +10,9 @@ typedef struct {
   sqlite3_stmt *release, *rollback, *any_write;
 } Transaction;
 
+// Fails if the running statements are no place for a call of this function, which writes.
+bool transaction_check_callers(Call *call, const char *function);
+
 // Call transaction_end whatever happens.
 bool transaction_begin(Call *call, Transaction *transaction);
 // Keeps the writes, or undoes them if the call has failed.

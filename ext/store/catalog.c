@@ -1,32 +1,5 @@
 #include "store/catalog.h"
 
-#include "store/schema.h"
-
-static const char *const TABLE_NAMES[RANGED_TABLE_COUNT] = {
-    [TABLE_PROCESS] = "process",
-    [TABLE_THREAD] = "thread",
-    [TABLE_LABEL] = "flamegraph_label",
-    [TABLE_MAPPING] = "stack_profile_mapping",
-    [TABLE_SYMBOL] = "stack_profile_symbol",
-    [TABLE_FRAME] = "stack_profile_frame",
-    [TABLE_CALLSITE] = "stack_profile_callsite",
-    [TABLE_PERF_SAMPLE] = "perf_sample",
-    [TABLE_OTHER_SAMPLE] = "flamegraph_sample",
-    [TABLE_ALLOCATION] = "heap_profile_allocation",
-};
-
-const char *table_name(RangedTable table) { return TABLE_NAMES[table]; }
-
-const char *table_id_column(RangedTable table) {
-  return table == TABLE_PROCESS ? "upid" : table == TABLE_THREAD ? "utid" : "id";
-}
-
-RangedTable table_named(Text name) {
-  RangedTable table = TABLE_PROCESS;
-  while (table < RANGED_TABLE_COUNT && !text_equals(name, text_of(TABLE_NAMES[table]))) table++;
-  return table;
-}
-
 bool catalog_has_table(Call *call, const char *schema, const char *table) {
   return call_integer(call, 0,
                       "SELECT 1 FROM \"%w\".sqlite_schema "
@@ -34,19 +7,33 @@ bool catalog_has_table(Call *call, const char *schema, const char *table) {
                       schema, table);
 }
 
-const char *catalog_lookup(Call *call, const char *table) {
-  const char *schema = NULL;
-  // SQLite looks in temp, which is database 1, before main.
-  for (int i = 0; (schema = sqlite3_db_name(call->db, i < 2 ? 1 - i : i)) != NULL; i++)
-    if (catalog_has_table(call, schema, table)) break;
-  return schema;
-}
-
-// Whether it is a table of any kind, and not a view.
+// Whether it is a table of any kind, and not a view. This takes no lock.
 static bool is_table(Call *call, const char *schema, const char *table) {
   int code =
       sqlite3_table_column_metadata(call->db, schema, table, NULL, NULL, NULL, NULL, NULL, NULL);
   return code != SQLITE_ERROR && call_check(call, code);
+}
+
+// Whether reading the database's schema cannot be blocked, or is worth waiting for. A Perfetto
+// export has views in place of the profile tables, over tables of its own.
+static bool is_related(Call *call, int database) {
+  const char *schema = sqlite3_db_name(call->db, database);
+  return database < 2 || sqlite3_txn_state(call->db, schema) != SQLITE_TXN_NONE ||
+         is_table(call, schema, "flamegraph_format") ||
+         is_table(call, schema, table_name(TABLE_CALLSITE)) ||
+         is_table(call, schema, "__intrinsic_stack_profile_callsite");
+}
+
+const char *catalog_lookup(Call *call, const char *table, Search search) {
+  for (Search pass = SEARCH_RELATED; pass <= search; pass++) {
+    const char *schema = NULL;
+    // SQLite looks in temp, which is database 1, before main.
+    for (int i = 0; (schema = sqlite3_db_name(call->db, i < 2 ? 1 - i : i)) != NULL; i++)
+      if (pass == SEARCH_ALL || is_related(call, i) ? catalog_has_table(call, schema, table)
+                                                    : is_table(call, schema, table))
+        return schema;
+  }
+  return NULL;
 }
 
 bool catalog_check_not_virtual(Call *call, const char *schema, const char *table) {
@@ -79,26 +66,38 @@ static bool check_version(Call *call, const char *schema) {
 
 bool catalog_is_store(Call *call, const char *schema) {
   if (!catalog_has_table(call, schema, "flamegraph_format")) return false;
-  for (StoreTable table = {0}; store_table_next(&table);)
+  for (SchemaObject table = {0}; schema_next_table(&table);)
     if (!catalog_check_not_virtual(call, schema, table.name)) return false;
   return check_version(call, schema);
 }
 
-bool catalog_locate(Call *call, const char *schema, Location *location) {
-  *location = (Location){0};
+static bool has_profile_tables(Call *call, const char *schema) {
+  return catalog_has_table(call, schema, "flamegraph_format") ||
+         catalog_has_table(call, schema, table_name(TABLE_CALLSITE));
+}
+
+static const char *find_profile_tables(Call *call, Search search) {
   const char *found = NULL, *name = NULL;
-  for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++) {
-    if (schema && sqlite3_stricmp(schema, name) != 0) continue;
-    bool has_tables = catalog_has_table(call, name, "flamegraph_format") ||
-                      catalog_has_table(call, name, table_name(TABLE_CALLSITE));
-    if (!has_tables && !schema) continue;
-    if (found)
-      return task_fail(&call->task,
-                       "both '%s' and '%s' have profile tables: choose with the option schema",
-                       found, name);
-    found = name;
-    location->has_tables = has_tables;
+  for (Search pass = SEARCH_RELATED; pass <= search && !found; pass++) {
+    for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++) {
+      if ((pass == SEARCH_RELATED && !is_related(call, i)) || !has_profile_tables(call, name))
+        continue;
+      if (found)
+        task_fail(&call->task,
+                  "both '%s' and '%s' have profile tables: choose with the option schema", found,
+                  name);
+      found = name;
+    }
   }
+  return found;
+}
+
+bool catalog_locate(Call *call, const char *schema, Search search, StoreLocation *location) {
+  *location = (StoreLocation){0};
+  const char *found = schema ? NULL : find_profile_tables(call, search), *name = NULL;
+  for (int i = 0; schema && (name = sqlite3_db_name(call->db, i)) != NULL; i++)
+    if (sqlite3_stricmp(schema, name) == 0) found = name;
+  location->has_tables = found && (!schema || has_profile_tables(call, found));
   if (schema && !found) {
     task_fail(&call->task, "option 'schema': no database is attached as '%.100s'", schema);
     for (int i = 0; (name = sqlite3_db_name(call->db, i)) != NULL; i++)
@@ -109,34 +108,29 @@ bool catalog_locate(Call *call, const char *schema, Location *location) {
   return task_ok(&call->task);
 }
 
-bool catalog_has_profile(Call *call, const Location *location, const char *name) {
+bool catalog_has_profile(Call *call, const StoreLocation *location, const char *name) {
   return location->is_store &&
          call_integer(call, 0, "SELECT 1 FROM \"%w\".flamegraph_profile WHERE name = %Q",
                       location->schema, name);
 }
 
 // The first few names, quoted, for sqlite3_free. NULL if there are none.
-static char *list_profiles(Call *call, const Location *location) {
+static char *list_profiles(Call *call, const StoreLocation *location) {
   if (!location->is_store) return NULL;
-  sqlite3_stmt *row = call_prepare(call,
-                                   "SELECT group_concat(quote(name), ', ') || iif(count(*) > 20, "
-                                   "', ...', '') FROM (SELECT name FROM \"%w\".flamegraph_profile "
-                                   "ORDER BY name LIMIT 21)",
-                                   location->schema);
-  Text names = call_step(call, row) ? column_text(&call->task, row, 0) : (Text){0};
-  char *list = names.data ? call_format(call, "%s", names.data) : NULL;
-  sqlite3_finalize(row);
-  return list;
+  return call_string(call,
+                     "SELECT group_concat(quote(name), ', ') || iif(count(*) > 20, ', ...', '') "
+                     "FROM (SELECT name FROM \"%w\".flamegraph_profile ORDER BY name LIMIT 21)",
+                     location->schema);
 }
 
-bool catalog_unknown_profile(Call *call, const Location *location, const char *name) {
+bool catalog_unknown_profile(Call *call, const StoreLocation *location, const char *name) {
   char *list = list_profiles(call, location);
   if (!task_ok(&call->task)) return false;
   task_fail(&call->task, "no profile is named '%.200s'", name);
   if (name[0] == '{')
     task_explain(&call->task, " (options come after the source, and '' is the only profile)");
   else if (strpbrk(name, "./"))
-    task_explain(&call->task, " (for a file, pass flamegraph_read('%.200s'))", name);
+    task_explain(&call->task, " (for a file, pass flamegraph_open('%.200s'))", name);
   if (list)
     task_explain(&call->task, "; the profiles are %s", list);
   else
@@ -145,10 +139,11 @@ bool catalog_unknown_profile(Call *call, const Location *location, const char *n
   return false;
 }
 
-char *catalog_only_profile(Call *call, const Location *location) {
+char *catalog_only_profile(Call *call, const StoreLocation *location) {
   if (!location->is_store) return NULL;
   sqlite3_stmt *row = call_prepare(
-      call, "SELECT min(name), count(*) FROM \"%w\".flamegraph_profile", location->schema);
+      call, "SELECT min(name), count(*) FROM (SELECT name FROM \"%w\".flamegraph_profile LIMIT 2)",
+      location->schema);
   int64_t count = call_step(call, row) ? sqlite3_column_int64(row, 1) : 0;
   char *text = NULL;
   if (count == 1) text = call_format(call, "%s", column_text(&call->task, row, 0).data);
@@ -158,6 +153,14 @@ char *catalog_only_profile(Call *call, const Location *location) {
   if (text) task_fail(&call->task, "there are several profiles, so name one: %s", text);
   sqlite3_free(text);
   return NULL;
+}
+
+char *catalog_callsite_owner(Call *call, const StoreLocation *location, int64_t id) {
+  if (!location->is_store) return NULL;
+  return call_string(call,
+                     "SELECT iif(first_id <= %lld, profile, NULL) FROM \"%w\".flamegraph_range "
+                     "WHERE table_name = %Q AND last_id >= %lld ORDER BY last_id LIMIT 1",
+                     id, location->schema, table_name(TABLE_CALLSITE), id);
 }
 
 bool catalog_ranges(Call *call, const char *schema, const char *name,

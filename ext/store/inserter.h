@@ -1,8 +1,9 @@
 // Inserts rows into one table, many to a statement, numbering them as it goes.
 #pragma once
 
-#include "sqlite/cell.h"
-#include "store/catalog.h"
+#include "base/pool.h"
+#include "sqlite/values.h"
+#include "store/schema.h"
 
 enum { INSERTED_ROWS = 64, MOST_INSERTED_COLUMNS = 8 };
 

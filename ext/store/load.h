@@ -1,39 +1,20 @@
-// Profiles loaded from tables, through the cache. Release each with stored_release.
+// Profiles from tables, through the cache. Release each with cache_release.
 #pragma once
 
-#include "model/hierarchy.h"
+#include "model/metrics.h"
 #include "query/calls/call_tree.h"
-#include "sqlite/call.h"
-
-typedef struct {
-  IndexedProfile indexed; // no caller may change the profile
-  IdIndex callsites;      // the tables' ids
-  // In Perfetto's tables, the series of perf_sample and of heap_profile_allocation.
-  uint32_t cpu_series, heap_series;
-
-  Builder builder; // owns the profile, and adds the series that are asked for later
-  IntMap process_of_upid, thread_of_utid;
-} StoredProfile;
+#include "sqlite/cache.h"
+#include "store/load_heap_graph.h"
 
 // The import of this name. For NULL the only one, or without imports all of Perfetto's tables.
-// `schema` may be NULL.
-StoredProfile *stored_profile(Call *call, const char *schema, const char *name);
-// Every callsite of a database, with no samples.
-StoredProfile *stored_stacks(Call *call, const char *schema);
+// `schema` is NULL for the database that has profile tables.
+IndexedProfile *stored_profile(Call *call, const char *schema, const char *name,
+                               WeightNames bare_weights);
 
-// These find their tables by SQLite's usual lookup, and know nothing of imports.
-StoredProfile *stored_cpu_samples(Call *call);
-StoredProfile *stored_allocations(Call *call);
+// The stacks of the import that owns a callsite id, or without one of all rows; and in *callsite
+// the id's index there. An id that is not in the tables is an error.
+IndexedProfile *stored_stacks(Call *call, const char *schema, int64_t id, uint32_t *callsite);
 
-// The latest Java heap dump within both times, of these processes or for NULL of any. It becomes
-// the heap series, whose samples carry its time.
-typedef struct {
-  const Numbers *upids;
-  int64_t earliest, latest;
-} DumpChoice;
-StoredProfile *stored_heap_graph(Call *call, const DumpChoice *choice);
-
-void stored_release(StoredProfile *stored);
-
-// The callsite with this id, or NONE after an error that names it.
-uint32_t stored_callsite(Task *task, const StoredProfile *stored, int64_t id);
+// These find their tables by SQLite's usual lookup, know nothing of imports, and give one series.
+IndexedProfile *stored_samples(Call *call, bool is_heap);
+IndexedProfile *stored_heap_graph(Call *call, const DumpChoice *choice);

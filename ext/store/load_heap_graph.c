@@ -1,8 +1,8 @@
-// Loads one Java heap dump.
+#include "store/load_heap_graph.h"
+
 #include <inttypes.h>
 
 #include "query/heap/heap_graph.h"
-#include "store/loader.h"
 
 static const TableSpec CLASSES = {.table = "heap_graph_class",
                                   .columns = {"id", "name", "deobfuscated_name?", "kind?"}};
@@ -69,12 +69,13 @@ static int64_t choose_dump(Call *call, const DumpChoice *choice, Buffer *conditi
     buffer_append(condition, TEXT(") AND "));
   }
   buffer_append(condition, TEXT("t.graph_sample_ts"));
-  int64_t ts = choice->earliest == choice->latest
-                   ? choice->latest
-                   : call_integer(call, NO_NUMBER,
-                                  "SELECT max(t.graph_sample_ts) FROM heap_graph_object AS t "
-                                  "WHERE %s BETWEEN %lld AND %lld",
-                                  buffer_string(condition), choice->earliest, choice->latest);
+  int64_t ts =
+      choice->times.first == choice->times.last
+          ? choice->times.last
+          : call_integer(call, NO_NUMBER,
+                         "SELECT max(t.graph_sample_ts) FROM heap_graph_object AS t "
+                         "WHERE %s BETWEEN %lld AND %lld",
+                         buffer_string(condition), choice->times.first, choice->times.last);
   buffer_printf(condition, " = %" PRId64, ts);
   return ts;
 }

@@ -1,26 +1,33 @@
-// Loads samples and allocations, and the processes, threads and labels that they name.
+#include "store/load_samples.h"
+
 #include <inttypes.h>
 
 #include "base/bounds.h"
 #include "model/metrics.h"
 #include "model/profile.h"
-#include "store/loader.h"
-#include "store/perfetto_export.h"
 
 // A upid that the process table lacks, or that comes without one, is a process all the same.
 static uint32_t process_of(Task *task, Loader *loader, int64_t upid) {
   Profile *profile = loader->builder->profile;
   if (upid == NO_NUMBER) return 0;
   uint32_t fresh = (uint32_t)profile->processes.count;
-  uint32_t process = int_map_intern(task, &loader->stored->process_of_upid, (uint64_t)upid, fresh);
+  uint32_t process = int_map_intern(task, &loader->processes, (uint64_t)upid, fresh);
   if (process != fresh) return process;
   return VECTOR_PUSH(task, &profile->processes, (Process){.pid = NO_NUMBER, .upid = upid}) ? fresh
                                                                                            : NONE;
 }
 
+// An import's first process and thread are the model's row 0, about which nothing is known.
+static bool is_first_of_import(const Loader *loader, RangedTable table, int64_t id) {
+  return loader->ranges && id == loader->ranges[table].first;
+}
+
 static bool load_process(Task *task, const Row *row) {
   int64_t upid = row_id(task, row, 0, "upid");
   Process process = {row_integer(task, row, 1, "pid"), upid, row_string(task, row, 2)};
+  if (is_first_of_import(row->loader, TABLE_PROCESS, upid) && process.pid == NO_NUMBER &&
+      !process.name)
+    int_map_set(task, &row->loader->processes, (uint64_t)upid, 0);
   uint32_t index = process_of(task, row->loader, upid);
   if (task_ok(task)) row->loader->builder->profile->processes.items[index] = process;
   return task_ok(task);
@@ -38,8 +45,11 @@ static bool load_thread(Task *task, const Row *row) {
   Thread thread = {.process = process_of(task, row->loader, row_integer(task, row, 1, "upid")),
                    .tid = row_integer(task, row, 2, "tid"),
                    .name = row_string(task, row, 3)};
+  if (is_first_of_import(row->loader, TABLE_THREAD, utid) && !thread.process &&
+      thread.tid == NO_NUMBER && !thread.name)
+    return int_map_set(task, &row->loader->threads, (uint64_t)utid, 0);
   uint32_t fresh = (uint32_t)profile->threads.count;
-  if (int_map_intern(task, &row->loader->stored->thread_of_utid, (uint64_t)utid, fresh) != fresh)
+  if (int_map_intern(task, &row->loader->threads, (uint64_t)utid, fresh) != fresh)
     return task_fail(task, "duplicate utid %" PRId64, utid);
   return VECTOR_PUSH(task, &profile->threads, thread);
 }
@@ -114,8 +124,7 @@ static uint32_t sample_origin(Task *task, const Row *row, Samples *samples) {
   RememberedOrigin *known = &samples->origins[hash % REMEMBERED_ORIGINS];
   if (known->is_set && known->utid == utid && known->cpu == cpu && known->label_set == label_set)
     return known->origin;
-  uint32_t thread =
-      utid == NO_NUMBER ? 0 : int_map_get(&loader->stored->thread_of_utid, (uint64_t)utid);
+  uint32_t thread = utid == NO_NUMBER ? 0 : int_map_get(&loader->threads, (uint64_t)utid);
   StringId labels =
       label_set == NO_NUMBER ? NO_STRING : int_map_get(&loader->label_sets, (uint64_t)label_set);
   if (thread == NONE) row_dangles(task, "utid", utid, "thread");
@@ -159,7 +168,7 @@ static int read_stored_values(Task *task, const Row *row, int64_t *values) {
 static uint32_t row_callsite(Task *task, const Row *row, int column) {
   int64_t id = row_integer(task, row, column, "callsite_id");
   if (id == NO_NUMBER) return NONE;
-  uint32_t callsite = id_index_row(&row->loader->stored->callsites, id);
+  uint32_t callsite = id_index_row(&row->loader->builder->profile->callsite_ids, id);
   if (callsite == NONE) row_dangles(task, "callsite_id", id, table_name(TABLE_CALLSITE));
   return callsite;
 }
@@ -184,6 +193,37 @@ static bool load_sample(Task *task, const Row *row) {
                                         callsite, origin, samples->values);
 }
 
+// In a file from `trace_processor export sqlite`, perf_sample is a view that shows one profiler's
+// samples, while Perfetto's flame graphs take those of all. If that view is the perf_sample to be
+// read, this gives a subquery for all, for sqlite3_free. Two of the view's joins only find the CPU.
+static char *samples_of_perfetto_export(Loader *loader) {
+  static const char *const TABLES[] = {"__intrinsic_profiler_sample",
+                                       "__intrinsic_profiler_task_context",
+                                       "__intrinsic_profiler_execution_context", "__intrinsic_cpu"};
+  Call *call = loader->call;
+  const char *schema =
+      loader->schema ? loader->schema : catalog_lookup(call, "perf_sample", SEARCH_RELATED);
+  if (loader->ranges || !schema ||
+      !call_integer(
+          call, 0,
+          "SELECT 1 FROM \"%w\".sqlite_schema WHERE name = 'perf_sample' AND type = 'view' "
+          "AND sql LIKE '%%FROM %s %%source = ''linux.perf'''",
+          schema, TABLES[0]))
+    return NULL;
+  for (size_t i = 0; i < COUNT_OF(TABLES); i++) catalog_check_not_virtual(call, schema, TABLES[i]);
+  char *cpu_joins = call_format(call,
+                                "LEFT JOIN \"%w\".%s AS e ON e.id = s.execution_context_id "
+                                "LEFT JOIN \"%w\".%s AS c ON c.id = e.ucpu",
+                                schema, TABLES[2], schema, TABLES[3]);
+  char *samples = call_format(call,
+                              "SELECT s.ts, k.utid, s.callsite_id%s FROM \"%w\".%s AS s "
+                              "LEFT JOIN \"%w\".%s AS k ON k.id = s.task_context_id %s",
+                              loader->wants_details ? ", c.cpu" : "", schema, TABLES[0], schema,
+                              TABLES[1], loader->wants_details ? cpu_joins : "");
+  sqlite3_free(cpu_joins);
+  return samples;
+}
+
 bool load_samples(Loader *loader, RangedTable table, const IdRange *range, const int *value_index) {
   Task *task = &loader->call->task;
   Profile *profile = loader->builder->profile;
@@ -196,13 +236,26 @@ bool load_samples(Loader *loader, RangedTable table, const IdRange *range, const
   samples->first_metric = profile->series.items[samples->series].first_metric;
   samples->metric_count = profile->series.items[samples->series].metric_count;
   samples->value_index = value_index;
-  char *shortcut = loader->wants_details ? NULL : perfetto_export_samples(loader->call);
-  spec.shortcut = shortcut;
+  char *subquery = samples_of_perfetto_export(loader);
+  spec.subquery = subquery;
   if (loader_scan(loader, &spec, range, load_sample, samples))
     series_sort(task, profile, samples->series);
-  sqlite3_free(shortcut);
+  sqlite3_free(subquery);
   memory_free(samples);
   return task_ok(task);
+}
+
+bool load_has_stacks(Loader *loader, RangedTable table) {
+  char *export = table == TABLE_ALLOCATION ? NULL : samples_of_perfetto_export(loader);
+  bool has_any =
+      export
+          ? call_integer(loader->call, 0, "SELECT 1 FROM (%s) WHERE callsite_id NOT NULL", export)
+          : loader_has_table(loader, table_name(table)) &&
+                call_integer(loader->call, 0,
+                             "SELECT 1 FROM \"%w\".%s AS t WHERE t.callsite_id NOT NULL",
+                             loader->schema, table_name(table));
+  sqlite3_free(export);
+  return has_any;
 }
 
 typedef struct {

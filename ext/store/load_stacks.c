@@ -1,8 +1,8 @@
-// Loads mappings, symbols, frames and callsites.
+#include "store/load_stacks.h"
+
 #include "base/sort.h"
 #include "model/hierarchy.h"
 #include "model/profile.h"
-#include "store/loader.h"
 
 static const TableSpec MAPPINGS = {
     .table = "stack_profile_mapping",
@@ -114,7 +114,7 @@ static bool index_callsites(Task *task, const Numbers *ids, IdIndex *index) {
 }
 
 // Puts the callsites in order of id, with ancestors moved ahead, and hands them to the profile.
-static bool place_callsites(Task *task, Stacks *stacks, StoredProfile *stored) {
+static bool place_callsites(Task *task, Stacks *stacks, Profile *profile) {
   const Numbers *ids = &stacks->callsite_ids;
   if (!numbers_ascend(ids->items, ids->count)) {
     uint32_t *by_id = sort_by_key(task, ids->items, ids->count);
@@ -122,15 +122,15 @@ static bool place_callsites(Task *task, Stacks *stacks, StoredProfile *stored) {
     memory_free(by_id);
   }
   Hierarchy hierarchy = {0};
-  if (task_ok(task) && index_callsites(task, ids, &stored->callsites) &&
-      parents_first(task, &stored->callsites, stacks->parent_ids.items, &hierarchy) &&
+  if (task_ok(task) && index_callsites(task, ids, &profile->callsite_ids) &&
+      parents_first(task, &profile->callsite_ids, stacks->parent_ids.items, &hierarchy) &&
       hierarchy.order && reorder_callsites(task, stacks, hierarchy.order))
-    index_callsites(task, ids, &stored->callsites);
+    index_callsites(task, ids, &profile->callsite_ids);
   if (task_ok(task)) {
-    stored->builder.profile->callsites = (Trie){
+    profile->callsites = (Trie){
         .count = ids->count, .parent = hierarchy.parent, .key = stacks->callsite_frames.items};
     hierarchy.parent = stacks->callsite_frames.items = NULL;
-    profile_check_stacks(task, stored->builder.profile);
+    profile_check_stacks(task, profile);
   }
   hierarchy_free(&hierarchy);
   return task_ok(task) || task_locate(task, "table %s", CALLSITES.table);
@@ -147,7 +147,7 @@ bool load_stacks(Loader *loader) {
       sort_symbols_by(task, profile, &stacks, &stacks.symbol_sets) &&
       loader_scan(loader, &FRAMES, NULL, load_frame, &stacks) &&
       loader_scan(loader, &CALLSITES, NULL, load_callsite, &stacks))
-    place_callsites(task, &stacks, loader->stored);
+    place_callsites(task, &stacks, profile);
   id_index_free(&stacks.mappings);
   id_index_free(&stacks.frames);
   memory_free(stacks.symbol_ids.items);

@@ -23,10 +23,13 @@ bool row_dangles(Task *task, const char *column, int64_t id, const char *table) 
 // Sets a bit for each of the spec's columns that the table has. False if there is no such table.
 static bool find_columns(Loader *loader, const TableSpec *spec, unsigned *found) {
   Call *call = loader->call;
-  if (!catalog_check_not_virtual(call, loader->schema, spec->table)) return false;
-  sqlite3_stmt *column = loader->schema ? call_prepare(call, "PRAGMA \"%w\".table_xinfo(%s)",
-                                                       loader->schema, spec->table)
-                                        : call_prepare(call, "PRAGMA table_xinfo(%s)", spec->table);
+  const char *schema =
+      loader->schema
+          ? loader->schema
+          : catalog_lookup(call, spec->table, spec->is_optional ? SEARCH_RELATED : SEARCH_ALL);
+  if (!schema || !catalog_check_not_virtual(call, loader->schema, spec->table)) return false;
+  sqlite3_stmt *column =
+      call_prepare_aside(call, "PRAGMA \"%w\".table_xinfo(%s)", schema, spec->table);
   bool exists = false;
   *found = 0;
   while (call_step(call, column)) {
@@ -43,7 +46,7 @@ static bool find_columns(Loader *loader, const TableSpec *spec, unsigned *found)
 
 bool loader_has_table(Loader *loader, const char *table) {
   unsigned found = 0;
-  return find_columns(loader, &(TableSpec){.table = table}, &found);
+  return find_columns(loader, &(TableSpec){.table = table, .is_optional = true}, &found);
 }
 
 // Writes the list of columns to select, and returns their number: 0 without a table.
@@ -107,9 +110,9 @@ bool loader_scan(Loader *loader, const TableSpec *spec, const IdRange *range, Lo
   Reading reading = {{loader, state, NULL, list_columns(loader, spec, &list)}, load, spec, 0};
   RangedTable table = table_named(text_of(spec->table));
   if (!range && loader->ranges) range = &loader->ranges[table];
-  char *name = loader->schema
-                   ? call_format(call, "\"%w\".%s", loader->schema, spec->table)
-                   : call_format(call, "%s", spec->shortcut ? spec->shortcut : spec->table);
+  char *name = spec->subquery   ? call_format(call, "(%s)", spec->subquery)
+               : loader->schema ? call_format(call, "\"%w\".%s", loader->schema, spec->table)
+                                : call_format(call, "%s", spec->table);
   char *from = range ? call_format(call, "%s AS t WHERE t.%s BETWEEN %lld AND %lld", name,
                                    table_id_column(table), range->first, range->last)
                      : call_format(call, "%s AS t %s%s", name, spec->condition ? "WHERE " : "",

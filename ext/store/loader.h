@@ -1,18 +1,17 @@
 // What the parts of loading share: reading one table's columns, with errors that say where.
 #pragma once
 
+#include "model/builder.h"
 #include "sqlite/scan.h"
 #include "store/catalog.h"
-#include "store/load.h"
 
 typedef struct {
   Call *call;
-  StoredProfile *stored;
   Builder *builder;
-  const char *schema;    // NULL for SQLite's usual lookup
-  const IdRange *ranges; // by RangedTable; NULL for all rows
-  bool wants_details;    // the columns that experimental_flamegraph does not read
-  IntMap label_sets;     // by label_set_id
+  const char *schema;                    // NULL for SQLite's usual lookup
+  const IdRange *ranges;                 // by RangedTable; NULL for all rows
+  bool wants_details;                    // the columns that experimental_flamegraph does not read
+  IntMap processes, threads, label_sets; // by their ids in the tables
 } Loader;
 
 // A column is written as "name", "name?" if it may be missing, or "name??" for a detail, which may
@@ -21,7 +20,7 @@ typedef struct {
   const char *table;
   const char *columns[10];
   bool is_optional;
-  const char *shortcut;  // a subquery with the same rows, or NULL
+  const char *subquery;  // to read in place of the table, or NULL
   const char *condition; // in SQL, or NULL
 } TableSpec;
 
@@ -56,14 +55,3 @@ bool loader_check(Loader *loader, const TableSpec *spec);
 // `range` overrides the loader's own; it may be NULL.
 bool loader_scan(Loader *loader, const TableSpec *spec, const IdRange *range, LoadRow load,
                  void *state);
-
-bool load_stacks(Loader *loader);
-bool load_processes(Loader *loader);
-bool load_threads(Loader *loader);
-bool load_labels(Loader *loader);
-// These fill the newest series, whose metrics are declared. `value_index` is by metric of the
-// series, -1 for flamegraph_count.
-bool load_samples(Loader *loader, RangedTable table, const IdRange *range, const int *value_index);
-bool load_allocations(Loader *loader, const IdRange *range);
-bool load_import(Loader *loader, const char *name);
-bool load_heap_graph(Loader *loader, const DumpChoice *choice);

@@ -1,17 +1,128 @@
 #include "store/schema.h"
 
 #include <stdio.h>
-#include <string.h>
+
+#define CREATE_TABLE "CREATE TABLE IF NOT EXISTS "
+#define CREATE_INDEX "CREATE INDEX IF NOT EXISTS "
 
 static const unsigned char SCHEMA_SQL[] = {
 #include "sql/schema.sql.inc"
     0};
 
-bool store_table_next(StoreTable *table) {
+static const char *const TABLE_NAMES[RANGED_TABLE_COUNT] = {
+    [TABLE_PROCESS] = "process",
+    [TABLE_THREAD] = "thread",
+    [TABLE_LABEL] = "flamegraph_label",
+    [TABLE_MAPPING] = "stack_profile_mapping",
+    [TABLE_SYMBOL] = "stack_profile_symbol",
+    [TABLE_FRAME] = "stack_profile_frame",
+    [TABLE_CALLSITE] = "stack_profile_callsite",
+    [TABLE_PERF_SAMPLE] = "perf_sample",
+    [TABLE_OTHER_SAMPLE] = "flamegraph_sample",
+    [TABLE_ALLOCATION] = "heap_profile_allocation",
+};
+
+const char *table_name(RangedTable table) { return TABLE_NAMES[table]; }
+
+const char *table_id_column(RangedTable table) {
+  return table == TABLE_PROCESS ? "upid" : table == TABLE_THREAD ? "utid" : "id";
+}
+
+RangedTable table_named(Text name) {
+  RangedTable table = TABLE_PROCESS;
+  while (table < RANGED_TABLE_COUNT && !text_equals(name, text_of(TABLE_NAMES[table]))) table++;
+  return table;
+}
+
+static bool next_object(SchemaObject *object, const char *creation) {
   const char *sql =
-      strstr(table->definition ? table->definition : (const char *)SCHEMA_SQL, CREATE_TABLE);
+      strstr(object->definition ? object->definition : (const char *)SCHEMA_SQL, creation);
   if (!sql) return false;
-  table->definition = sql += strlen(CREATE_TABLE);
-  (void)snprintf(table->name, sizeof table->name, "%.*s", (int)strcspn(sql, "("), sql);
+  object->definition = sql += strlen(creation);
+  (void)snprintf(object->name, sizeof object->name, "%.*s", (int)strcspn(sql, "( "), sql);
   return true;
+}
+
+bool schema_next_table(SchemaObject *table) { return next_object(table, CREATE_TABLE); }
+
+// ---- Deleting and renaming. Triggers do both without the extension. A drop runs the same
+// statements itself, since a host may have turned triggers off.
+
+// The tables whose rows name their profile.
+static const char *const NOTE_TABLES[] = {"flamegraph_problem", "flamegraph_skipped",
+                                          "flamegraph_series", "flamegraph_metric",
+                                          "flamegraph_range"};
+
+// `in` goes before each table's name, and `name` is an expression.
+static void append_deletes(sqlite3_str *sql, const char *in, const char *name) {
+  sqlite3_str_appendf(
+      sql,
+      "INSERT INTO %sflamegraph_retired(table_name, last_id) "
+      "SELECT table_name, last_id FROM %sflamegraph_range WHERE profile = %s "
+      "ON CONFLICT(table_name) DO UPDATE SET last_id = max(last_id, excluded.last_id);\n",
+      in, in, name);
+  for (RangedTable table = TABLE_PROCESS; table < RANGED_TABLE_COUNT; table++) {
+    sqlite3_str_appendf(sql, "DELETE FROM %s%s WHERE %s", in, table_name(table),
+                        table_id_column(table));
+    for (int end = 0; end < 2; end++)
+      sqlite3_str_appendf(
+          sql, " %s (SELECT %s FROM %sflamegraph_range WHERE profile = %s AND table_name = %Q)",
+          end ? "AND" : "BETWEEN", end ? "last_id" : "first_id", in, name, table_name(table));
+    sqlite3_str_appendall(sql, ";\n");
+  }
+  for (size_t i = 0; i < COUNT_OF(NOTE_TABLES); i++)
+    sqlite3_str_appendf(sql, "DELETE FROM %s%s WHERE profile = %s;\n", in, NOTE_TABLES[i], name);
+}
+
+// Runs the statements, and frees them.
+static bool run_script(Call *call, sqlite3_str *sql) {
+  if (sqlite3_str_errcode(sql)) task_out_of_memory(&call->task);
+  if (task_ok(&call->task))
+    call_check(call, sqlite3_exec(call->db, sqlite3_str_value(sql), NULL, NULL, NULL));
+  sqlite3_free(sqlite3_str_finish(sql));
+  return task_ok(&call->task);
+}
+
+bool schema_delete_contents(Call *call, const char *schema, const char *name) {
+  char *in = call_format(call, "\"%w\".", schema), *quoted = call_format(call, "%Q", name);
+  sqlite3_str *sql = sqlite3_str_new(call->db);
+  if (quoted) append_deletes(sql, in, quoted);
+  sqlite3_free(in);
+  sqlite3_free(quoted);
+  return run_script(call, sql);
+}
+
+static bool create_triggers(Call *call, const char *schema) {
+  sqlite3_str *sql = sqlite3_str_new(call->db);
+  sqlite3_str_appendf(sql,
+                      "CREATE TRIGGER IF NOT EXISTS \"%w\".flamegraph_profile_deleted "
+                      "AFTER DELETE ON flamegraph_profile BEGIN\n",
+                      schema);
+  append_deletes(sql, "", "OLD.name");
+  sqlite3_str_appendf(
+      sql,
+      "END; CREATE TRIGGER IF NOT EXISTS \"%w\".flamegraph_profile_renamed "
+      "AFTER UPDATE OF name ON flamegraph_profile WHEN NEW.name IS NOT OLD.name BEGIN\n"
+      "SELECT raise(ABORT, 'the name of a profile must be text, and not empty') "
+      "WHERE typeof(NEW.name) != 'text' OR NEW.name = '';\n",
+      schema);
+  append_deletes(sql, "", "NEW.name"); // UPDATE OR REPLACE removes a namesake without its trigger
+  for (size_t i = 0; i < COUNT_OF(NOTE_TABLES); i++)
+    sqlite3_str_appendf(sql, "UPDATE %s SET profile = NEW.name WHERE profile = OLD.name;\n",
+                        NOTE_TABLES[i]);
+  sqlite3_str_appendall(sql, "END");
+  return run_script(call, sql);
+}
+
+bool schema_complete(Call *call, const char *schema) {
+  // Of each definition, only the first statement is run.
+  for (SchemaObject table = {0}; schema_next_table(&table);)
+    call_execute(call, CREATE_TABLE "\"%w\".%s", schema, table.definition);
+  for (SchemaObject index = {0}; next_object(&index, CREATE_INDEX);)
+    call_execute(call, CREATE_INDEX "\"%w\".%s", schema, index.definition);
+  return create_triggers(call, schema) &&
+         call_execute(call,
+                      "INSERT INTO \"%w\".flamegraph_format SELECT %d "
+                      "WHERE NOT EXISTS (SELECT 1 FROM \"%w\".flamegraph_format)",
+                      schema, STORE_FORMAT_VERSION, schema);
 }

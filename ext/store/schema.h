@@ -1,14 +1,41 @@
-// The store's tables, as sql/schema.sql defines them.
+// The store's tables, as sql/schema.sql defines them, and which of their rows make up a profile.
 #pragma once
 
-#include <stdbool.h>
+#include "sqlite/call.h"
 
-#define CREATE_TABLE "CREATE TABLE IF NOT EXISTS "
+#define STORE_FORMAT_VERSION 1
 
+// The tables in which a profile has a range of ids.
+typedef enum {
+  TABLE_PROCESS,
+  TABLE_THREAD,
+  TABLE_LABEL,
+  TABLE_MAPPING,
+  TABLE_SYMBOL,
+  TABLE_FRAME,
+  TABLE_CALLSITE,
+  TABLE_PERF_SAMPLE,
+  TABLE_OTHER_SAMPLE,
+  TABLE_ALLOCATION,
+  RANGED_TABLE_COUNT
+} RangedTable;
+
+const char *table_name(RangedTable table);
+const char *table_id_column(RangedTable table);
+// The table of this name, or RANGED_TABLE_COUNT.
+RangedTable table_named(Text name);
+
+// A table or an index of sql/schema.sql.
 typedef struct {
-  char name[32];
-  const char *definition; // what follows CREATE_TABLE, up to the end of the file
-} StoreTable;
+  char name[40];
+  const char *definition; // from its name up to the end of the file
+} SchemaObject;
 
 // Moves on to the next table, or from a zeroed one to the first. False after the last.
-bool store_table_next(StoreTable *table);
+bool schema_next_table(SchemaObject *table);
+
+// These two write, so the caller holds a transaction.
+// Creates whatever is missing: everything, or what a store from an earlier release lacks.
+bool schema_complete(Call *call, const char *schema);
+// Deletes all of a profile but its row in flamegraph_profile.
+bool schema_delete_contents(Call *call, const char *schema, const char *name);

@@ -1,6 +1,7 @@
-// The source of a tree table NAME, kept as two views in the table's own schema. NAME_source is the
-// user's table or subquery: SQLite reads a view with the rights of its schema, not with ours.
-// NAME_columns lists the further columns, so that the table keeps them whatever the source does.
+// The source of a tree table NAME, kept as two views in the table's own schema. NAME_tree_source is
+// the user's table or subquery: SQLite reads a view with the rights of its schema, not with ours.
+// NAME_tree_columns lists the further columns, so that the table keeps them whatever the source
+// does.
 #pragma once
 
 #include "query/table/table_tree.h"

@@ -97,18 +97,19 @@ static void expect_same_totals(const Profile *a, const Profile *b, const char *s
 
 static void check_summed(Text bytes, const Profile *profile) {
   Task task = {0};
-  Summary all = {.window = WHOLE_WINDOW};
-  Profile *summed = read_bytes(&task, bytes, (ReadOptions){.format = format_name, .summary = &all});
-  if (profile) expect_no_refusal(&task, "reading with a summary");
-  if (profile && summed) expect_same_totals(profile, summed, "reading with a summary");
+  Reduction all = {.forget = FORGET_FOR_PPROF, .window = WHOLE_WINDOW};
+  Profile *summed =
+      read_bytes(&task, bytes, (ReadOptions){.format = format_name, .reduction = &all});
+  if (profile) expect_no_refusal(&task, "reading with a reduction");
+  if (profile && summed) expect_same_totals(profile, summed, "reading with a reduction");
   profile_free(summed);
 }
 
 static void read_detected_window(Text bytes, uint32_t choice) {
   Task task = {0};
   Numbers cpus = {.items = (int64_t[]){0}, .count = 1};
-  Summary part = {{1000, INT64_MAX / 2}, choice & 1 ? &cpus : NULL};
-  profile_free(read_bytes(&task, bytes, (ReadOptions){.strict = choice & 2, .summary = &part}));
+  Reduction part = {FORGET_WHILE_READING, {1000, INT64_MAX / 2}, choice & 1 ? &cpus : NULL};
+  profile_free(read_bytes(&task, bytes, (ReadOptions){.strict = choice & 2, .reduction = &part}));
 }
 
 static void check_view(IndexedProfile *indexed, const Query *query) {
@@ -158,9 +159,9 @@ typedef struct {
   bool (*write)(const Profile *profile, Buffer *out);
 } Writer;
 
-static const Writer PPROF = {"pprof", EXTRACT_METRICS, pprof_write};
+static const Writer PPROF = {"pprof", EXTRACT_FOR_PPROF, pprof_write};
 static const Writer WRITERS[] = {
-    {"pprof", EXTRACT_METRICS, pprof_write},
+    {"pprof", EXTRACT_FOR_PPROF, pprof_write},
     {"folded", EXTRACT_NAMES, folded_write},
     {"speedscope", EXTRACT_SAMPLES, speedscope_write},
     {"trace-events", EXTRACT_SAMPLES, trace_events_write},
@@ -210,7 +211,8 @@ static void check_profile(IndexedProfile *indexed, uint32_t choice) {
 
 static void check_input(Text bytes, uint32_t choice) {
   Task task = {0};
-  IndexedProfile indexed = {read_bytes(&task, bytes, (ReadOptions){.format = format_name}), 0, 0};
+  IndexedProfile indexed = {.profile =
+                                read_bytes(&task, bytes, (ReadOptions){.format = format_name})};
   if (choose(&choice, 2))
     check_summed(bytes, indexed.profile);
   else

@@ -139,11 +139,8 @@ static bool take_chunk(void *shared, unsigned slot, Text lines) {
 
 static bool folded_read(Input *input, Builder *builder, const ReadOptions *options) {
   const Profile *profile = builder->profile;
-  const char *unit = options->unit ? options->unit : "count";
-  const char *metric = strcmp(unit, "count") == 0 ? "samples" : "value";
-  if (options->as_metric) metric = options->as_metric;
   Reader reader = {.input = input, .suspicion = {.is_ruled_out = options->format != NULL}};
-  if (folded_stacks_start(&reader.stacks, builder, text_of(metric), text_of(unit)) &&
+  if (folded_stacks_start(&reader.stacks, builder, TEXT("samples"), TEXT("count")) &&
       chunks_read(input, (ChunkReader){scan_chunk, take_chunk, &reader})) {
     if (!reader.stacks.stack_count && profile->problems.count)
       task_fail(builder->task, "no line is a stack and its weight; line %" PRId64 ": %s",

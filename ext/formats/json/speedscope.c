@@ -6,7 +6,6 @@
 #include "formats/json/detect.h"
 #include "formats/json/v8_nodes.h"
 #include "formats/readers.h"
-#include "model/metrics.h"
 
 #define BILLION 1000000000
 
@@ -279,15 +278,12 @@ static uint32_t *find_callsites(SpeedscopeReader *reader) {
 }
 
 // Each measure is a series with one metric, so both have the same index.
-static uint32_t add_measure(Builder *builder, Measure measure, const ReadOptions *options) {
+static uint32_t add_measure(Builder *builder, Measure measure) {
   const char *const names[][2] = {
       [MEASURE_TIME] = {"time", "nanoseconds"},
       [MEASURE_BYTES] = {"bytes", "bytes"},
-      [MEASURE_BARE] = {options->as_metric ? options->as_metric : "samples",
-                        options->unit ? options->unit : "count"},
+      [MEASURE_BARE] = {"samples", "count"},
   };
-  if (metric_find(builder->profile, text_of(names[measure][0])) != NONE)
-    task_fail(builder->task, "as_metric: the file already has a metric '%s'", names[measure][0]);
   builder_series(builder, SERIES_UNTIMED);
   return builder_metric(builder, text_of(names[measure][0]), text_of(names[measure][1]));
 }
@@ -309,14 +305,14 @@ static void add_track(SpeedscopeReader *reader, const Track *track, uint32_t met
   }
 }
 
-static void build(SpeedscopeReader *reader, const ReadOptions *options) {
+static void build(SpeedscopeReader *reader) {
   Builder *builder = reader->builder;
   uint32_t *callsites = find_callsites(reader);
   for (Measure measure = MEASURE_TIME; measure < MEASURE_COUNT; measure++) {
     uint32_t metric = NONE;
     for (size_t i = 0; i < reader->tracks.count && task_tick(builder->task, 1); i++) {
       if (reader->tracks.items[i].unit->measure != measure) continue;
-      if (metric == NONE) metric = add_measure(builder, measure, options);
+      if (metric == NONE) metric = add_measure(builder, measure);
       add_track(reader, &reader->tracks.items[i], metric, callsites);
     }
   }
@@ -324,6 +320,7 @@ static void build(SpeedscopeReader *reader, const ReadOptions *options) {
 }
 
 static bool read_speedscope(Input *input, Builder *builder, const ReadOptions *options) {
+  (void)options;
   SpeedscopeReader reader = {.builder = builder};
   Json *json = &reader.json;
   if (json_open(json, input) && json_next(json, JSON_DOCUMENTS)) read_document(&reader);
@@ -332,7 +329,7 @@ static bool read_speedscope(Input *input, Builder *builder, const ReadOptions *o
   if (!reader.saw_profiles)
     fail_at_offset(builder->task, input->offset, "there are no \"profiles\"");
   json_close(json);
-  build(&reader, options);
+  build(&reader);
   VECTOR_FREE(&reader.frames);
   trie_free(&reader.tree);
   VECTOR_FREE(&reader.named_at);

@@ -82,7 +82,7 @@ static bool sample_open(Parser *parser, const Header *header, Text text) {
   sample.series = perf_events_series(&parser->events, header->event, has_period, is_timed);
   if (sample.series == NONE) return task_locate(builder->task, "line %" PRId64, sample.line);
   bool had_periods = builder->profile->series.items[sample.series].metric_count == 2;
-  if (has_period != had_periods || is_timed != builder->summed.items[sample.series].had_times)
+  if (has_period != had_periods || is_timed != builder->reduced.items[sample.series].had_times)
     return skip_line(parser, "not the fields that this event's first sample had", text);
   sample.origin = threads_origin(&parser->threads, header);
   sample.has_own_frame = header->frame.size && stacks_add_frame(&parser->stacks, header->frame);

@@ -40,6 +40,7 @@ bool comments_compose(Task *task, const Profile *profile, Pool *comments) {
   compose_count(&composer, "version", BLOB_VERSION);
   compose_count(&composer, "lost_samples", profile->lost_samples);
   compose_count(&composer, "problems", profile->problem_count);
+  compose_count(&composer, "skipped", profile->skipped_count);
   // Metrics go by name and unit, as pprof's own tools may drop or reorder them.
   for (uint32_t i = 0; i < profile->metrics.count; i++) {
     const Metric *metric = &profile->metrics.items[i];
@@ -96,6 +97,8 @@ static bool comment_apply(Builder *builder, Comment comment, SampleType *types, 
     return comment.number >= 0 && task_add(task, &profile->lost_samples, comment.number);
   if (text_equals(comment.word, TEXT("problems")))
     return comment.number >= 0 && task_add(task, &profile->problem_count, comment.number);
+  if (text_equals(comment.word, TEXT("skipped")))
+    return comment.number >= 0 && task_add(task, &profile->skipped_count, comment.number);
   if (text_equals(comment.word, TEXT("metadata")))
     return (uint64_t)comment.number < comment.subject.size &&
            builder_metadata(builder, text_head(comment.subject, (size_t)comment.number),

@@ -19,7 +19,7 @@ typedef struct {
   Buffer stack, last_stack, labels;
   VECTOR(Level) levels; // root first
   IdCache used_locations;
-  IntMap sample_rows; // by node and labels, for a summary
+  IntMap sample_rows; // by node and labels, if the builder adds samples up
 } Parser;
 
 // Whether the message has fields of a number below `limit`, all of them varints except
@@ -182,7 +182,7 @@ static bool add_sample(Parser *parser, RawSample sample) {
   Task *task = parser->task;
   RawProfile *raw = parser->raw;
   uint32_t fresh = (uint32_t)raw->samples.count, row = fresh;
-  if (parser->builder->summary)
+  if (parser->builder->reduction)
     row = int_map_intern(task, &parser->sample_rows, int_map_pair(sample.node, sample.labels), row);
   if (!task_ok(task)) return false;
   if (row == fresh) return VECTOR_PUSH(task, &raw->samples, sample);

@@ -1,9 +1,9 @@
 // The pprof writer. Everything is numbered at its first use, so only what samples use is written.
 #include "formats/pprof/comments.h"
-#include "formats/pprof/rows.h"
 #include "formats/pprof/schema.h"
 #include "formats/writers.h"
 #include "io/protobuf.h"
+#include "model/transform.h"
 
 // Rows of a table in order of first use. A zeroed `ids` entry is unused; ids count from 1.
 typedef struct {
@@ -113,14 +113,19 @@ static uint32_t trace_new_callsites(Writer *writer, uint32_t leaf) {
   return shared;
 }
 
-static void put_sample(Writer *writer, SummedRow row, const int64_t *values) {
-  const Series *series = &writer->profile->series.items[row.series];
+// A row of a series, with what finding its stack's bytes needs.
+typedef struct {
+  uint32_t series, row, callsite, origin;
+} SampleRow;
+
+static void put_sample(Writer *writer, SampleRow row) {
+  const Profile *profile = writer->profile;
   Buffer *out = writer->out, *packed = &writer->message;
   packed->size = 0;
-  for (uint32_t metric = 0; metric < writer->profile->metrics.count; metric++) {
-    uint32_t column = metric - series->first_metric;
-    proto_put_varint(packed, column < series->metric_count ? (uint64_t)values[column] : 0);
-  }
+  for (const Metric *metric = profile->metrics.items;
+       metric < profile->metrics.items + profile->metrics.count; metric++)
+    proto_put_varint(packed,
+                     metric->series == row.series ? (uint64_t)metric_value(metric, row.row) : 0);
   Text labels = origin_labels(writer, row.origin);
   size_t shared = trace_new_callsites(writer, row.callsite);
   size_t stack = writer->stack_bytes[row.callsite];
@@ -140,29 +145,50 @@ static void put_sample(Writer *writer, SummedRow row, const int64_t *values) {
   buffer_append(out, labels);
 }
 
-// Tree order jumps about in memory. A stack's own callsites mostly lie just before its leaf.
-static void prefetch_samples(const Writer *writer, const SummedRows *summed, size_t position) {
-  enum { DISTANCE = 8 };
-  if (position + 2 * DISTANCE >= summed->rows.count) return;
-  __builtin_prefetch(&summed->rows.items[summed->order[position + 2 * DISTANCE]]);
-  const SummedRow *row = &summed->rows.items[summed->order[position + DISTANCE]];
-  __builtin_prefetch(&summed->values.items[row->first_value]);
-  __builtin_prefetch(&writer->stack_bytes[row->callsite]);
-  __builtin_prefetch(&writer->profile->callsites.parent[row->callsite]);
-  __builtin_prefetch(&writer->profile->callsites.key[row->callsite]);
+// The rows of all series in the call tree's order, depth first. It is a counting sort: each subtree
+// gets a run of places, its children's first and then its own.
+static SampleRow *rows_in_tree_order(Task *task, const Profile *profile, size_t *count) {
+  const Trie *tree = &profile->callsites;
+  const Series *series = profile->series.items;
+  for (size_t i = 0; i < profile->series.count; i++) *count += series[i].count;
+  SampleRow *rows = NEW_UNSET(task, SampleRow, *count);
+  uint32_t *place = NEW(task, uint32_t, tree->count);
+  if (rows && place) {
+    for (size_t i = 0; i < profile->series.count; i++)
+      for (size_t row = 0; row < series[i].count; row++) place[series[i].callsite[row]]++;
+    for (size_t node = tree->count; node--;)
+      if (tree->parent[node] != NONE) place[tree->parent[node]] += place[node];
+    uint32_t next_root = 0;
+    for (size_t node = 0; node < tree->count; node++) {
+      uint32_t *next = tree->parent[node] == NONE ? &next_root : &place[tree->parent[node]];
+      uint32_t size = place[node];
+      place[node] = *next;
+      *next += size;
+    }
+    for (uint32_t i = 0; i < profile->series.count; i++)
+      for (uint32_t row = 0; row < series[i].count; row++)
+        rows[place[series[i].callsite[row]]++] =
+            (SampleRow){i, row, series[i].callsite[row], series[i].origin[row]};
+  }
+  memory_free(place);
+  return rows;
 }
 
 static void put_samples(Writer *writer) {
-  SummedRows summed = {0};
-  if (summed_rows_collect(writer->task, writer->profile, &summed)) {
-    writer->stack_bytes = NEW(writer->task, uint32_t, writer->profile->callsites.count);
-    for (size_t i = 0; i < summed.rows.count && task_ok(writer->task); i++) {
-      prefetch_samples(writer, &summed, i);
-      SummedRow row = summed.rows.items[summed.order[i]];
-      put_sample(writer, row, summed.values.items + row.first_value);
-    }
+  enum { PREFETCH_DISTANCE = 8 };
+  const Trie *tree = &writer->profile->callsites;
+  size_t count = 0;
+  SampleRow *rows = rows_in_tree_order(writer->task, writer->profile, &count);
+  writer->stack_bytes = NEW(writer->task, uint32_t, tree->count);
+  for (size_t i = 0; i < count && task_ok(writer->task); i++) {
+    // Tree order jumps about in memory. A stack's own callsites mostly lie just before its leaf.
+    uint32_t ahead = rows[i + PREFETCH_DISTANCE < count ? i + PREFETCH_DISTANCE : i].callsite;
+    __builtin_prefetch(&writer->stack_bytes[ahead]);
+    __builtin_prefetch(&tree->parent[ahead]);
+    __builtin_prefetch(&tree->key[ahead]);
+    put_sample(writer, rows[i]);
   }
-  summed_rows_free(&summed);
+  memory_free(rows);
 }
 
 static uint32_t function_id(Writer *writer, Symbol symbol) {
@@ -264,8 +290,21 @@ static void writer_free(Writer *writer) {
   memory_free(writer->stack_bytes);
 }
 
+// Whether no two rows would be one sample of pprof, which has neither times nor CPUs.
+static bool is_summed_for_pprof(const Profile *profile) {
+  for (size_t i = 0; i < profile->series.count; i++)
+    if (!profile->series.items[i].is_summed) return false;
+  for (size_t i = 0; i < profile->origins.count; i++)
+    if (profile->origins.items[i].cpu != NO_NUMBER) return false;
+  return true;
+}
+
 bool pprof_write(const Profile *profile, Buffer *out) {
   Task *task = out->task;
+  Profile *summed = NULL;
+  if (!is_summed_for_pprof(profile))
+    profile = summed = profile_forgetting(task, profile, FORGET_FOR_PPROF);
+  if (!profile) return false;
   Writer writer = {.task = task,
                    .profile = profile,
                    .out = out,
@@ -279,5 +318,6 @@ bool pprof_write(const Profile *profile, Buffer *out) {
   if (task_ok(task)) put_samples(&writer);
   if (task_ok(task)) put_tables(&writer);
   writer_free(&writer);
+  profile_free(summed);
   return task_ok(task);
 }

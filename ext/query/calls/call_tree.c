@@ -135,6 +135,8 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
   CallTree *tree = NEW(task, CallTree, 1);
   if (!tree) return NULL;
   tree->node_of_callsite = NEW_UNSET(task, uint32_t, profile->callsites.count);
+  tree->callsite_count = profile->callsites.count;
+  tree->slot_count = profile->series.count + 1;
   Merger merger = {.run_of_frame = NEW(task, KeyRun, profile->frames.count)};
   trie_reserve(task, &tree->nodes, profile->callsites.count); // spares copying it as it grows
   if (namer_start(&merger.namer, task, profile, shape, &tree->functions, &tree->names) &&
@@ -157,14 +159,14 @@ static void leaves_free(Leaves *leaves) {
 
 void call_tree_free(CallTree *tree) {
   if (!tree) return;
-  for (size_t i = 0; i < tree->leaves.count; i++) leaves_free(&tree->leaves.items[i]);
+  for (size_t i = 0; tree->leaves && i < tree->slot_count; i++) leaves_free(&tree->leaves[i]);
   pool_free(&tree->names);
   trie_free(&tree->nodes);
   memory_free(tree->functions.items);
   memory_free(tree->node_of_callsite);
   memory_free(tree->depths.items);
   memory_free(tree->symbols.items);
-  memory_free(tree->leaves.items);
+  memory_free(tree->leaves);
   memory_free(tree);
 }
 
@@ -186,8 +188,8 @@ static void number_rows(Task *task, void *shared, unsigned part) {
   task_poll(task);
 }
 
-static bool number_leaves(Task *task, const CallTree *tree, size_t callsite_count,
-                          const Series *series, Leaves *leaves) {
+static bool number_leaves(Task *task, const CallTree *tree, const Series *series, Leaves *leaves) {
+  size_t callsite_count = tree->callsite_count;
   leaves->leaf_of_row = NEW_UNSET(task, uint32_t, series->count);
   uint64_t *is_sampled = NEW(task, uint64_t, callsite_count / 64 + 1); // bits stay in the cache
   uint32_t *leaf_of_node = memory_nones(task, tree->nodes.count);
@@ -213,15 +215,12 @@ static bool number_leaves(Task *task, const CallTree *tree, size_t callsite_coun
   return task_ok(task);
 }
 
-const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Profile *profile,
-                               uint32_t series) {
-  while (tree->leaves.count <= series)
-    if (!VECTOR_PUSH(task, &tree->leaves, (Leaves){0})) return NULL;
-  Leaves *leaves = &tree->leaves.items[series];
-  return leaves->leaf_of_row || number_leaves(task, tree, profile->callsites.count,
-                                              &profile->series.items[series], leaves)
-             ? leaves
-             : NULL;
+const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot) {
+  // Made at its full size, as other queries may hold pointers into it.
+  if (!tree->leaves) tree->leaves = NEW(task, Leaves, tree->slot_count);
+  if (!tree->leaves) return NULL;
+  Leaves *leaves = &tree->leaves[slot];
+  return leaves->leaf_of_row || number_leaves(task, tree, series, leaves) ? leaves : NULL;
 }
 
 CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed) {
@@ -238,6 +237,7 @@ CallTree *indexed_shown_names(Task *task, IndexedProfile *indexed) {
 void indexed_free(IndexedProfile *indexed) {
   call_tree_free(indexed->stored_names);
   call_tree_free(indexed->shown_names);
+  profile_free(indexed->allocations);
   profile_free(indexed->profile);
   *indexed = (IndexedProfile){0};
 }

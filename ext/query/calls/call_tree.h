@@ -14,21 +14,25 @@ typedef struct {
   Functions functions;
   Trie nodes; // keyed by function
   uint32_t *node_of_callsite;
+  size_t callsite_count;
   // By node, in a tree of stored names only: its depth, and the symbol that created it or NONE.
   Indices depths, symbols;
-  VECTOR(Leaves) leaves; // by series; made on demand
+  Leaves *leaves; // made on demand, for each series and one more
+  size_t slot_count;
 } CallTree;
 
 // `shape` is NULL for the names as stored. Its group_by plays no part here.
 CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape);
 void call_tree_free(CallTree *tree);
 
-const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Profile *profile, uint32_t series);
+// `slot` tells the series from the tree's others: its index in the profile, or else their number.
+const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot);
 
 // A profile, with the trees that most queries share, each made when first needed.
 typedef struct {
   Profile *profile;
   CallTree *stored_names, *shown_names;
+  Profile *allocations; // see experimental.c
 } IndexedProfile;
 
 CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed);

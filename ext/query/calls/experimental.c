@@ -4,13 +4,45 @@
 
 #include "base/sort.h"
 
-static bool select_rows(Task *task, const Profile *profile, const ExperimentalQuery *query,
-                        Selected *selected) {
-  const Series *series = &profile->series.items[query->series];
-  *selected = (Selected){.series = query->series, .end = series->count};
-  selected->begin = numbers_lower_bound(series->ts, series->count, query->earliest);
-  if (query->latest < INT64_MAX)
-    selected->end = numbers_lower_bound(series->ts, series->count, query->latest + 1);
+// ---- Which samples.
+
+static void add_allocations(Builder *builder, const Profile *profile, const Series *series) {
+  HeapMetrics metrics;
+  if (!heap_metrics_find(profile, series, &metrics)) return;
+  for (size_t row = 0; row < series->count && task_tick(builder->task, 1); row++) {
+    HeapChange changes[MOST_HEAP_CHANGES];
+    size_t count = heap_changes(builder->task, &metrics, row, changes);
+    for (size_t i = 0; i < count; i++) {
+      int64_t values[NOT_HEAP];
+      heap_values(changes[i].size, changes[i].count, values);
+      builder_sample(builder, 0, series->is_timed ? series->ts[row] : 0, series->callsite[row],
+                     series->origin[row], values);
+    }
+  }
+}
+
+// Unless the profile is the table itself, the allocations are worked out from its heap metrics,
+// into a profile of their own whose callsites and origins are those of the first.
+static bool find_allocations(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
+                             ExperimentalTree *result) {
+  const Profile *profile = indexed->profile;
+  if (query->is_table) return true;
+  if (!indexed->allocations) {
+    Builder builder;
+    if (builder_start(&builder, task) && builder_heap_series(&builder, SERIES_TIMED) != NONE) {
+      for (size_t i = 0; i < profile->series.count; i++)
+        add_allocations(&builder, profile, &profile->series.items[i]);
+      indexed->allocations = builder_finish(&builder);
+    }
+    builder_free(&builder);
+  }
+  result->samples = indexed->allocations;
+  return result->samples != NULL;
+}
+
+static bool select_rows(Task *task, const Profile *profile, const Series *series,
+                        const ExperimentalQuery *query, Selected *selected) {
+  series_find_times(series, query->times, &selected->begin, &selected->end);
   if (!query->upids) return true;
 
   IntMap wanted = {0};
@@ -18,9 +50,9 @@ static bool select_rows(Task *task, const Profile *profile, const ExperimentalQu
     int_map_set(task, &wanted, (uint64_t)query->upids->items[i], 1);
   selected->takes_origin = NEW(task, bool, profile->origins.count);
   for (size_t i = 0; i < profile->origins.count && task_ok(task); i++) {
-    uint32_t process = profile->threads.items[profile->origins.items[i].thread].process;
-    selected->takes_origin[i] =
-        process && int_map_get(&wanted, (uint64_t)profile->processes.items[process].upid) != NONE;
+    int64_t upid =
+        profile_upid(profile, profile->threads.items[profile->origins.items[i].thread].process);
+    selected->takes_origin[i] = upid != NO_NUMBER && int_map_get(&wanted, (uint64_t)upid) != NONE;
   }
   int_map_free(&wanted);
   while (task_ok(task) && selected->begin < selected->end &&
@@ -28,6 +60,8 @@ static bool select_rows(Task *task, const Profile *profile, const ExperimentalQu
     selected->begin++;
   return task_ok(task);
 }
+
+// ---- Focus.
 
 static void append_lowered(Buffer *out, Text text) {
   out->size = 0;
@@ -79,13 +113,15 @@ static bool keep_focused(Task *task, Text focus, ExperimentalTree *result) {
   return task_ok(task);
 }
 
+// ---- Measures.
+
 static uint32_t row_of_leaf(const ExperimentalTree *result, const Leaves *leaves, size_t leaf) {
   uint32_t node = leaves->node_of_leaf.items[leaf];
   return result->row_of_node ? result->row_of_node[node] : node;
 }
 
 bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative) {
-  const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
+  const Leaves *leaves = result->leaves;
   int64_t *values = result->measures[role][is_cumulative] = NEW(task, int64_t, result->count);
   if (!values) return false;
   for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++) {
@@ -95,11 +131,10 @@ bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool
   return !is_cumulative || tally_ancestors(task, result->parent, result->count, values);
 }
 
-static bool weigh(Task *task, const Profile *profile, const Leaves *leaves, uint32_t metric,
-                  ExperimentalTree *result) {
-  HeapRole role = metric_heap_role(profile, metric);
-  if (role == NOT_HEAP) role = HEAP_COUNT;
-  int64_t *sums = tally_leaves(task, profile, leaves, &result->selected, metric);
+// `metric` is NONE to count rows.
+static bool weigh(Task *task, uint32_t metric, HeapRole role, ExperimentalTree *result) {
+  const Leaves *leaves = result->leaves;
+  int64_t *sums = tally_leaves(task, result->samples, leaves, &result->selected, metric);
   result->leaf_sums[role] = sums;
   // An overflow is an error whichever columns are read, so a sum that may have one cannot wait.
   double magnitude = 0;
@@ -111,25 +146,36 @@ static bool weigh(Task *task, const Profile *profile, const Leaves *leaves, uint
 bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
                         ExperimentalTree *result) {
   const Profile *profile = indexed->profile;
-  *result = (ExperimentalTree){0};
-  if (!select_rows(task, profile, query, &result->selected)) return false;
+  *result = (ExperimentalTree){.samples = profile};
+  uint32_t cpu_metric = query->is_heap ? NONE : metric_of_cpu_samples(profile);
+  if (query->is_heap ? !find_allocations(task, indexed, query, result) : cpu_metric == NONE)
+    return task_ok(task);
+  uint32_t index = result->selected.series =
+      query->is_heap ? 0 : profile->metrics.items[cpu_metric].series;
+  const Series *series = &result->samples->series.items[index];
+  if (!select_rows(task, profile, series, query, &result->selected)) return false;
   if (result->selected.begin >= result->selected.end) return true;
   CallTree *tree = indexed_stored_names(task, indexed);
-  const Leaves *leaves = tree ? call_tree_leaves(task, tree, profile, query->series) : NULL;
-  if (!leaves) return false;
+  uint32_t slot = result->samples == profile ? index : (uint32_t)profile->series.count;
+  result->leaves = tree ? call_tree_leaves(task, tree, series, slot) : NULL;
+  if (!result->leaves) return false;
   result->tree = tree;
   result->count = tree->nodes.count;
   result->parent = tree->nodes.parent;
   if (query->focus.size && !keep_focused(task, query->focus, result)) return false;
-  const Series *series = &profile->series.items[query->series];
-  for (uint32_t i = 0; i < series->metric_count; i++)
-    if (!weigh(task, profile, leaves, series->first_metric + i, result)) return false;
+  if (!query->is_heap) {
+    uint32_t count = metric_count_of(profile, cpu_metric);
+    if (count != NONE) result->decimals = profile->metrics.items[count].decimals;
+    return weigh(task, count, HEAP_COUNT, result);
+  }
+  for (uint32_t metric = 0; metric < series->metric_count; metric++)
+    if (!weigh(task, metric, metric_heap_role(result->samples, metric), result)) return false;
   return true;
 }
 
-static bool find_last_samples(Task *task, IndexedProfile *indexed, ExperimentalTree *result) {
-  const Leaves *leaves = &result->tree->leaves.items[result->selected.series];
-  uint32_t *by_leaf = tally_last_rows(task, indexed->profile, leaves, &result->selected);
+static bool find_last_samples(Task *task, ExperimentalTree *result) {
+  const Leaves *leaves = result->leaves;
+  uint32_t *by_leaf = tally_last_rows(task, result->samples, leaves, &result->selected);
   if (by_leaf) result->last_sample = memory_nones(task, result->count);
   for (size_t leaf = 0; by_leaf && result->last_sample && leaf < leaves->node_of_leaf.count;
        leaf++) {
@@ -140,12 +186,11 @@ static bool find_last_samples(Task *task, IndexedProfile *indexed, ExperimentalT
   return result->last_sample != NULL;
 }
 
-int64_t experimental_latest(Task *task, IndexedProfile *indexed, ExperimentalTree *result,
-                            size_t row) {
-  if (!result->last_sample && !find_last_samples(task, indexed, result)) return NO_NUMBER;
+int64_t experimental_latest(Task *task, ExperimentalTree *result, size_t row) {
+  if (!result->last_sample && !find_last_samples(task, result)) return NO_NUMBER;
   uint32_t sample = result->last_sample[row];
-  return sample == NONE ? NO_NUMBER
-                        : indexed->profile->series.items[result->selected.series].ts[sample];
+  const Series *series = &result->samples->series.items[result->selected.series];
+  return sample == NONE ? NO_NUMBER : series->is_timed ? series->ts[sample] : 0;
 }
 
 void experimental_free(ExperimentalTree *result) {

@@ -27,6 +27,18 @@ void append_function_label(Buffer *out, const Function *function, Granularity gr
   }
 }
 
+Text library_identity(Text path) {
+  // perf names the files of JIT code after the process, so no two runs have the same.
+  static const char *const JIT_FILES[][2] = {{"perf-", ".map"}, {"jitted-", ".so"}};
+  Text file = text_file_name(path);
+  for (size_t i = 0; i < COUNT_OF(JIT_FILES); i++)
+    if (text_starts_with(file, text_of(JIT_FILES[i][0])) &&
+        text_ends_with(file, text_of(JIT_FILES[i][1])) &&
+        char_is_digit(file.data[strlen(JIT_FILES[i][0])]))
+      return TEXT("[jit]");
+  return file;
+}
+
 bool function_matches(Task *task, const void *functions, Pattern *pattern, uint32_t index) {
   const Function *function = (const Function *)functions + index;
   return pattern_matches(task, pattern, function->name) ||

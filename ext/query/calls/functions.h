@@ -37,5 +37,8 @@ void append_shown_name(Buffer *out, Text name, Text library);
 // The name, and the line or address where the granularity makes that part of a function's identity.
 void append_function_label(Buffer *out, const Function *function, Granularity granularity);
 
+// What tells a library from others across runs: its file name, as builds lie in different folders.
+Text library_identity(Text path);
+
 // For Forest.frame_matches, over an array of Function.
 bool function_matches(Task *task, const void *functions, Pattern *pattern, uint32_t function);

@@ -44,4 +44,5 @@ typedef struct {
   Shape shape;
   Filters filters;
   ViewSpec view;
+  unsigned forget; // FORGET_ bits, for a result that is a profile
 } Query;

@@ -131,12 +131,6 @@ static bool select_origins(Task *task, const Profile *profile, const Selection *
   return task_ok(task);
 }
 
-// The first row that lies beyond the bound.
-static size_t row_beyond(const Series *series, int64_t bound) {
-  if (series->is_heap && bound == INT64_MAX) return series->count;
-  return numbers_lower_bound(series->ts, series->count, bound + series->is_heap);
-}
-
 bool select_samples(Task *task, const Profile *profile, uint32_t index, const Selection *selection,
                     Selected *selected) {
   const Series *series = &profile->series.items[index];
@@ -146,9 +140,8 @@ bool select_samples(Task *task, const Profile *profile, uint32_t index, const Se
     if (!require(task, series->is_timed, window.start != NO_NUMBER ? "ts_start" : "ts_end",
                  "timestamps"))
       return false;
-    if (window.start != NO_NUMBER) selected->begin = row_beyond(series, window.start);
-    if (window.end != NO_NUMBER) selected->end = row_beyond(series, window.end);
-    if (selected->end < selected->begin) selected->end = selected->begin;
+    series_find_times(series, window_times(window, series->is_heap), &selected->begin,
+                      &selected->end);
   }
   return !selects_origins(selection) || (check_origins(task, profile, selection) &&
                                          select_origins(task, profile, selection, selected));
@@ -188,9 +181,4 @@ bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
                        pool_string(&profile->strings, profile->metrics.items[metric].name));
   }
   return task_ok(task);
-}
-
-void selected_free(Selected *selected) {
-  memory_free(selected->takes_origin);
-  *selected = (Selected){0};
 }

@@ -1,18 +1,8 @@
 // Which samples a selection takes.
 #pragma once
 
+#include "model/transform.h"
 #include "query/calls/query.h"
-
-// A range of one series' rows, less those whose origin is not taken.
-typedef struct {
-  uint32_t series;
-  size_t begin, end;
-  bool *takes_origin; // NULL takes all
-} Selected;
-
-static inline bool selected_takes(const Selected *selected, uint32_t origin) {
-  return !selected->takes_origin || selected->takes_origin[origin];
-}
 
 // The metric of this name, or the default for NULL. NONE after an error that lists the metrics.
 uint32_t select_metric(Task *task, const Profile *profile, const char *name);
@@ -24,7 +14,6 @@ bool select_samples(Task *task, const Profile *profile, uint32_t series, const S
 // The same for one metric, whose own samples must have the data.
 bool select_metric_samples(Task *task, const Profile *profile, uint32_t metric,
                            const Selection *selection, Selected *selected);
-void selected_free(Selected *selected);
 
 // Whether the selection takes every metric and sample of any profile.
 bool selection_takes_all(const Selection *selection);

@@ -1,5 +1,10 @@
 #include "query/calls/shaped_tree.h"
 
+static uint32_t graft_node(void *context, Task *task, uint32_t parent, uint32_t node) {
+  ShapedTree *shaped = context;
+  return trie_append(task, &shaped->grouped_nodes, parent, shaped->tree->nodes.key[node]);
+}
+
 bool shaped_tree_start(Task *task, IndexedProfile *indexed, const Shape *shape,
                        ShapedTree *shaped) {
   const Profile *profile = indexed->profile;
@@ -19,6 +24,8 @@ bool shaped_tree_start(Task *task, IndexedProfile *indexed, const Shape *shape,
     if (!VECTOR_PUSH(task, &shaped->grouped_functions, shaped->functions->items[i])) return false;
   shaped->nodes = &shaped->grouped_nodes;
   shaped->functions = &shaped->grouped_functions;
+  shaped->grafts = (PathCopier){
+      .parent = shaped->tree->nodes.parent, .copy_node = graft_node, .context = shaped};
   shaped->group_of_origin = memory_nones(task, profile->origins.count);
   return task_ok(task);
 }
@@ -61,32 +68,12 @@ static uint32_t group_node(Task *task, ShapedTree *shaped, const Origin *origin)
   return task_ok(task) ? node : NONE;
 }
 
-// Copies the part of the node's path that the group does not have yet.
-static uint32_t graft(Task *task, ShapedTree *shaped, uint32_t group, uint32_t node) {
-  const Trie *nodes = &shaped->tree->nodes;
-  uint32_t copy = NONE;
-  shaped->ungrafted.count = 0;
-  for (; node != NONE; node = nodes->parent[node]) {
-    copy = int_map_get(&shaped->grafts, int_map_pair(group, node));
-    if (copy != NONE) break;
-    if (!VECTOR_PUSH(task, &shaped->ungrafted, node)) return NONE;
-  }
-  if (copy == NONE) copy = group;
-  while (shaped->ungrafted.count) {
-    node = shaped->ungrafted.items[--shaped->ungrafted.count];
-    copy = trie_append(task, &shaped->grouped_nodes, copy, nodes->key[node]);
-    if (!task_tick(task, 1) || !int_map_set(task, &shaped->grafts, int_map_pair(group, node), copy))
-      return NONE;
-  }
-  return copy;
-}
-
 uint32_t shaped_tree_node(Task *task, ShapedTree *shaped, uint32_t origin, uint32_t callsite) {
   uint32_t node = shaped->tree->node_of_callsite[callsite];
   if (!shaped->group_of_origin) return node;
   uint32_t *group = &shaped->group_of_origin[origin];
   if (*group == NONE) *group = group_node(task, shaped, &shaped->profile->origins.items[origin]);
-  return *group == NONE ? NONE : graft(task, shaped, *group, node);
+  return *group == NONE ? NONE : path_copy(task, &shaped->grafts, *group, node);
 }
 
 Forest shaped_tree_forest(const ShapedTree *shaped) {
@@ -103,9 +90,8 @@ void shaped_tree_free(ShapedTree *shaped) {
   call_tree_free(shaped->own_tree);
   trie_free(&shaped->grouped_nodes);
   pool_free(&shaped->group_names);
-  int_map_free(&shaped->grafts);
+  path_copier_free(&shaped->grafts);
   memory_free(shaped->grouped_functions.items);
   memory_free(shaped->group_of_origin);
-  memory_free(shaped->ungrafted.items);
   *shaped = (ShapedTree){0};
 }

@@ -16,8 +16,7 @@ typedef struct {
   Functions grouped_functions;
   Pool group_names;
   uint32_t *group_of_origin; // the innermost group's node; NONE until needed
-  IntMap grafts;             // by group and node of the tree
-  Indices ungrafted;
+  PathCopier grafts;         // from the call tree to under a group
 } ShapedTree;
 
 // `shaped` must not move, and borrows the shape. Call shaped_tree_free whatever happens.

@@ -10,7 +10,7 @@ static size_t block_end(const Selected *selected, size_t start) {
 int64_t *tally_leaves(Task *task, const Profile *profile, const Leaves *leaves,
                       const Selected *selected, uint32_t metric) {
   int64_t *sums = NEW(task, int64_t, leaves->node_of_leaf.count);
-  const int64_t *values = profile->metrics.items[metric].values;
+  const int64_t *values = metric == NONE ? NULL : profile->metrics.items[metric].values;
   const uint32_t *leaf = leaves->leaf_of_row;
   const uint32_t *origin = profile->series.items[selected->series].origin;
   const bool *takes = selected->takes_origin;

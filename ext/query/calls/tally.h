@@ -4,7 +4,7 @@
 #include "query/calls/call_tree.h"
 #include "query/calls/select.h"
 
-// The metric's sum for each leaf. The caller frees it.
+// For each leaf the metric's sum, or for NONE the number of rows. The caller frees it.
 int64_t *tally_leaves(Task *task, const Profile *profile, const Leaves *leaves,
                       const Selected *selected, uint32_t metric);
 // For each leaf, its last selected row or NONE. The caller frees it.

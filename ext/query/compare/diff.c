@@ -70,16 +70,8 @@ static StringId file_name_id(Uniter *uniter, Text path) {
   return path.size ? pool_intern(uniter->task, &uniter->texts, text_file_name(path)) : NO_STRING;
 }
 
-// perf names the files of JIT code after the process, so no two runs have the same.
 static StringId library_id(Uniter *uniter, Text path) {
-  static const char *const JIT_FILES[][2] = {{"perf-", ".map"}, {"jitted-", ".so"}};
-  Text file = text_file_name(path);
-  for (size_t i = 0; i < COUNT_OF(JIT_FILES); i++)
-    if (text_starts_with(file, text_of(JIT_FILES[i][0])) &&
-        text_ends_with(file, text_of(JIT_FILES[i][1])) &&
-        char_is_digit(file.data[strlen(JIT_FILES[i][0])]))
-      return file_name_id(uniter, TEXT("[jit]"));
-  return file_name_id(uniter, path);
+  return path.size ? pool_intern(uniter->task, &uniter->texts, library_identity(path)) : NO_STRING;
 }
 
 static uint32_t unite_function(Uniter *uniter, const Function *function) {

@@ -12,27 +12,26 @@ typedef struct {
   int64_t weight[SIDES];
   bool is_sampled[SIDES];
   uint32_t depth, root;
-  uint32_t callsite; // in the result, once it is needed there; else NONE
 } Stack;
 
 typedef struct {
   uint64_t stacks[SIDES], depths[SIDES];
-} Tally;
+} DepthSums;
 
 typedef struct {
   const Profile *profile;
   const Metric *metric;
   bool is_empty;
   int64_t total;
-} Side;
+} Recording;
 
 typedef struct {
   Task *task;
   Builder *builder;
-  Side sides[SIDES];
+  Recording sides[SIDES];
   Trie tree; // of both sides, keyed by the result's frames
   VECTOR(Stack) stacks;
-  Indices path;
+  const Profile *adding; // the side whose stacks are being added
 } Merger;
 
 static StringId process_name(const Profile *profile, uint32_t origin) {
@@ -64,7 +63,7 @@ static uint32_t stack_below(Merger *merger, uint32_t parent, uint32_t frame) {
   if (!task_ok(merger->task)) return NONE;
   uint32_t node = trie_child(merger->task, &merger->tree, parent, frame);
   if (node != merger->stacks.count) return node;
-  Stack stack = {.depth = 1, .root = node, .callsite = NONE};
+  Stack stack = {.depth = 1, .root = node};
   if (parent != NONE) {
     stack.depth += merger->stacks.items[parent].depth;
     stack.root = merger->stacks.items[parent].root;
@@ -72,45 +71,34 @@ static uint32_t stack_below(Merger *merger, uint32_t parent, uint32_t frame) {
   return VECTOR_PUSH(merger->task, &merger->stacks, stack) ? node : NONE;
 }
 
-// The stack for a callsite under a root, which may be NONE. `known` holds those found before.
-static uint32_t stack_of(Merger *merger, const Profile *profile, uint32_t root, uint32_t callsite,
-                         IntMap *known) {
-  Indices *path = &merger->path;
-  uint32_t node = NONE;
-  path->count = 0;
-  for (uint32_t at = callsite; at != NONE && node == NONE; at = profile->callsites.parent[at]) {
-    node = int_map_get(known, int_map_pair(root, at));
-    if (node == NONE && !VECTOR_PUSH(merger->task, path, at)) return NONE;
+static uint32_t add_callsite(void *context, Task *task, uint32_t node, uint32_t callsite) {
+  Merger *merger = context;
+  const Profile *profile = merger->adding;
+  const Frame *frame = &profile->frames.items[profile->callsites.key[callsite]];
+  for (uint32_t i = 0; i < frame_function_count(frame) && task_tick(task, 1); i++) {
+    StringId name = frame_function(profile, frame, i).name;
+    node = stack_below(merger, node, function_frame(merger, profile, name, frame->mapping));
   }
-  if (node == NONE) node = root;
-  while (path->count && task_tick(merger->task, 1)) {
-    uint32_t at = path->items[--path->count];
-    const Frame *frame = &profile->frames.items[profile->callsites.key[at]];
-    for (uint32_t i = 0; i < frame_function_count(frame); i++) {
-      StringId name = frame_function(profile, frame, i).name;
-      node = stack_below(merger, node, function_frame(merger, profile, name, frame->mapping));
-    }
-    if (node != NONE) int_map_set(merger->task, known, int_map_pair(root, at), node);
-  }
-  return task_ok(merger->task) ? node : NONE;
+  return node;
 }
 
 static bool add_side(Merger *merger, int index) {
   Task *task = merger->task;
-  Side *side = &merger->sides[index];
+  Recording *side = &merger->sides[index];
   const Profile *profile = side->profile;
   const Series *series = &profile->series.items[side->metric->series];
   bool needs_roots = is_perf_recording(profile);
   uint32_t *roots = memory_nones(task, profile->origins.count);
-  IntMap known = {0};
+  merger->adding = profile;
+  PathCopier stacks = {
+      .parent = profile->callsites.parent, .copy_node = add_callsite, .context = merger};
   side->is_empty = true;
   for (size_t row = 0; row < series->count && task_tick(task, 1); row++) {
     uint32_t origin = series->origin[row];
     if (needs_roots && roots[origin] == NONE)
       roots[origin] = stack_below(
           merger, NONE, function_frame(merger, profile, process_name(profile, origin), 0));
-    if (series->callsite[row] == NONE) continue;
-    uint32_t node = stack_of(merger, profile, roots[origin], series->callsite[row], &known);
+    uint32_t node = path_copy(task, &stacks, roots[origin], series->callsite[row]);
     if (node == NONE) break;
     int64_t weight = metric_value(side->metric, row);
     merger->stacks.items[node].is_sampled[index] = true;
@@ -118,17 +106,17 @@ static bool add_side(Merger *merger, int index) {
     task_add(task, &side->total, weight);
     side->is_empty = side->is_empty && !weight;
   }
-  int_map_free(&known);
+  path_copier_free(&stacks);
   memory_free(roots);
   return task_ok(task);
 }
 
 // The side whose stacks a process keeps, or SIDES for neither.
-static int deeper_side(const Merger *merger, const Tally *tally) {
+static int deeper_side(const Merger *merger, const DepthSums *sums) {
   if (merger->sides[FP].is_empty) return DWARF;
-  if (!tally->stacks[FP]) return SIDES;
-  bool is_deeper = (Wide)tally->depths[DWARF] * tally->stacks[FP] >
-                   (Wide)tally->depths[FP] * tally->stacks[DWARF];
+  if (!sums->stacks[FP]) return SIDES;
+  bool is_deeper =
+      (Wide)sums->depths[DWARF] * sums->stacks[FP] > (Wide)sums->depths[FP] * sums->stacks[DWARF];
   return is_deeper && !merger->sides[DWARF].is_empty ? DWARF : FP;
 }
 
@@ -145,22 +133,13 @@ static bool scale_weight(Task *task, int64_t *weight, int64_t numerator, int64_t
   return true;
 }
 
-static uint32_t result_callsite(Merger *merger, uint32_t node) {
-  Stack *stacks = merger->stacks.items;
-  Indices *path = &merger->path;
-  path->count = 0;
-  for (; node != NONE && stacks[node].callsite == NONE; node = merger->tree.parent[node])
-    if (!VECTOR_PUSH(merger->task, path, node)) return NONE;
-  uint32_t callsite = node == NONE ? NONE : stacks[node].callsite;
-  while (path->count) {
-    node = path->items[--path->count];
-    callsite = builder_callsite(merger->builder, callsite, merger->tree.key[node]);
-    stacks[node].callsite = callsite;
-  }
-  return callsite;
+static uint32_t result_callsite(void *context, Task *task, uint32_t parent, uint32_t node) {
+  (void)task;
+  Merger *merger = context;
+  return builder_callsite(merger->builder, parent, merger->tree.key[node]);
 }
 
-static uint32_t start_result(Builder *builder, const Side *model) {
+static uint32_t start_result(Builder *builder, const Recording *model) {
   uint32_t series = builder_series(builder, SERIES_UNTIMED);
   uint32_t metric = builder_metric(builder, profile_text(model->profile, model->metric->name),
                                    profile_text(model->profile, model->metric->unit));
@@ -170,27 +149,30 @@ static uint32_t start_result(Builder *builder, const Side *model) {
 
 static bool keep_deeper_stacks(Merger *merger) {
   Task *task = merger->task;
-  const Side *fp = &merger->sides[FP], *dwarf = &merger->sides[DWARF];
+  const Recording *fp = &merger->sides[FP], *dwarf = &merger->sides[DWARF];
   if (fp->is_empty && dwarf->is_empty)
     return task_fail(task, "the frame-pointer and the DWARF side are both empty");
   uint32_t series = start_result(merger->builder, fp->is_empty ? dwarf : fp);
-  Tally *tallies = NEW(task, Tally, merger->stacks.count); // by root
+  DepthSums *sums = NEW(task, DepthSums, merger->stacks.count); // by root
   for (size_t node = 0; node < merger->stacks.count && task_tick(task, 1); node++) {
     const Stack *stack = &merger->stacks.items[node];
     for (int side = FP; side < SIDES; side++) {
-      tallies[stack->root].stacks[side] += stack->is_sampled[side];
-      tallies[stack->root].depths[side] += stack->is_sampled[side] ? stack->depth : 0;
+      sums[stack->root].stacks[side] += stack->is_sampled[side];
+      sums[stack->root].depths[side] += stack->is_sampled[side] ? stack->depth : 0;
     }
   }
+  PathCopier kept = {
+      .parent = merger->tree.parent, .copy_node = result_callsite, .context = merger};
   for (uint32_t node = 0; node < merger->stacks.count && task_tick(task, 1); node++) {
     const Stack *stack = &merger->stacks.items[node];
-    int side = deeper_side(merger, &tallies[stack->root]);
+    int side = deeper_side(merger, &sums[stack->root]);
     if (side == SIDES || !stack->is_sampled[side]) continue;
     int64_t weight = stack->weight[side];
     if (side == DWARF && !fp->is_empty) scale_weight(task, &weight, fp->total, dwarf->total);
-    builder_sample(merger->builder, series, 0, result_callsite(merger, node), 0, &weight);
+    builder_sample(merger->builder, series, 0, path_copy(task, &kept, NONE, node), 0, &weight);
   }
-  memory_free(tallies);
+  path_copier_free(&kept);
+  memory_free(sums);
   return task_ok(task);
 }
 
@@ -207,13 +189,12 @@ bool deepest_merge(Builder *builder, const Profile *fp, const Profile *dwarf) {
   if (add_side(&merger, FP) && add_side(&merger, DWARF)) keep_deeper_stacks(&merger);
   trie_free(&merger.tree);
   VECTOR_FREE(&merger.stacks);
-  VECTOR_FREE(&merger.path);
   return task_ok(builder->task);
 }
 
 static void copy_notes(Builder *builder, const Profile *side) {
   Copier copier;
-  if (copier_start(&copier, builder, side)) copier_notes(&copier);
+  if (copier_start(&copier, builder, side, COPY_LITTLE)) copier_notes(&copier);
   copier_free(&copier);
 }
 

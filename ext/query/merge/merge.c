@@ -1,28 +1,102 @@
 #include "query/merge/merge.h"
 
 #include "base/bounds.h"
-#include "base/buffer.h"
-#include "model/transform.h"
+#include "query/calls/functions.h"
 #include "query/merge/order.h"
-#include "query/merge/stacks.h"
 
-// Makes the builder forget CPUs.
-static const Summary EVERYTHING = {.window = {NO_NUMBER, NO_NUMBER}};
-
-bool merge_resume(Merge *merge, Task *task) {
-  if (!merge->builder.profile && !builder_start(&merge->builder, task)) return false;
-  merge->builder.task = task;
-  merge->builder.summary = &EVERYTHING;
+bool merge_resume(Merge *merge, Task *task, unsigned forget) {
+  Builder *builder = &merge->builder;
+  if (!builder->profile && !builder_start(builder, task)) return false;
+  merge->reduction = (Reduction){.forget = forget | FORGET_FOR_PPROF, .window = WHOLE_WINDOW};
+  builder->task = task;
+  builder->reduction = &merge->reduction;
+  if (!builder->profile->series.count) builder_series(builder, SERIES_UNTIMED);
   return task_ok(task);
 }
 
-uint32_t merge_row(Merge *merge, uint32_t callsite, uint32_t origin) {
+// ---- Values.
+
+bool merge_metrics(Merge *merge, const InputMetric *inputs, size_t count, uint32_t *indices) {
+  Builder *builder = &merge->builder;
+  merged_metrics_match(builder->task, &merge->metrics, inputs, count, indices);
+  while (task_ok(builder->task) && builder->profile->metrics.count < merge->metrics.list.count)
+    builder_metric(builder, TEXT(""), TEXT("")); // names are settled at the end
+  return task_ok(builder->task);
+}
+
+bool merge_add(Merge *merge, uint32_t index, uint32_t row, int64_t digits, unsigned decimals) {
   Task *task = merge->builder.task;
-  if (!task_ok(task)) return NONE;
-  uint32_t fresh = (uint32_t)merge->rows.count;
-  uint32_t row = int_map_intern(task, &merge->row_index, int_map_pair(callsite, origin), fresh);
-  return row != fresh || VECTOR_PUSH(task, &merge->rows, (MergedRow){callsite, origin}) ? row
-                                                                                        : NONE;
+  if (!task_ok(task)) return false;
+  Metric *metric = &merge->builder.profile->metrics.items[index];
+  if (builder_align_decimals(&merge->builder, index, &digits, decimals) &&
+      task_add(task, &metric->values[row], digits))
+    return true;
+  if (metric->decimals) task_explain(task, " when kept to one decimal place; round the values");
+  return task_locate(task, "metric '%.*s'", TEXT_SHOWN(merge->metrics.list.items[index].name));
+}
+
+// ---- Stacks.
+
+static StringId unless_empty(const Profile *profile, StringId string) {
+  return profile_text(profile, string).size ? string : NO_STRING;
+}
+
+// Gives the id of `file`, which stands for `path`, and notes that under the scope.
+static StringId shorten(Builder *builder, IntMap *paths, StringId scope, StringId path, Text file) {
+  StringId name = file.size ? builder_string(builder, file) : path;
+  uint64_t key = int_map_pair(scope, name);
+  if (int_map_intern(builder->task, paths, key, path) != path)
+    int_map_set(builder->task, paths, key, name);
+  return name;
+}
+
+static void rewrite_mapping(void *context, Mapping *mapping) {
+  Merge *merge = context;
+  const Profile *profile = merge->builder.profile;
+  if (!merge->keeps_addresses) mapping->start = mapping->end = mapping->file_offset = 0;
+  mapping->build_id = unless_empty(profile, mapping->build_id);
+  mapping->name = unless_empty(profile, mapping->name);
+  if (mapping->name)
+    mapping->name = shorten(&merge->builder, &merge->library_paths, NO_STRING, mapping->name,
+                            library_identity(profile_text(profile, mapping->name)));
+}
+
+static void rewrite_frame(void *context, Frame *frame, Symbol *symbols) {
+  Merge *merge = context;
+  const Profile *profile = merge->builder.profile;
+  if (!merge->keeps_addresses && !frame_has_file_offset(frame)) frame->address = 0;
+  for (Symbol *symbol = symbols; symbol < symbols + frame->symbol_count; symbol++) {
+    symbol->name = unless_empty(profile, symbol->name);
+    symbol->source_file = unless_empty(profile, symbol->source_file);
+    if (symbol->line <= 0) symbol->line = NO_NUMBER;
+    if (symbol->source_file)
+      symbol->source_file =
+          shorten(&merge->builder, &merge->source_paths, symbol->name, symbol->source_file,
+                  text_file_name(profile_text(profile, symbol->source_file)));
+  }
+  frame->name = frame->symbol_count ? symbols->name : unless_empty(profile, frame->name);
+  if (frame->symbol_count == 1 && !symbols->source_file && symbols->line == NO_NUMBER)
+    frame->symbol_count = 0;
+}
+
+bool merge_start_copier(Merge *merge, Copier *copier, const Profile *from, CopyExtent extent) {
+  bool started = copier_start(copier, &merge->builder, from, extent);
+  copier->rewrite = (Rewrite){rewrite_mapping, rewrite_frame, merge};
+  return started;
+}
+
+static void restore_paths(Merge *merge) {
+  Profile *profile = merge->builder.profile;
+  for (size_t i = 0; i < profile->mappings.count; i++) {
+    StringId *name = &profile->mappings.items[i].name;
+    if (*name) *name = int_map_get(&merge->library_paths, *name);
+  }
+  for (size_t i = 0; i < profile->symbols.count; i++) {
+    Symbol *symbol = &profile->symbols.items[i];
+    if (symbol->source_file)
+      symbol->source_file =
+          int_map_get(&merge->source_paths, int_map_pair(symbol->name, symbol->source_file));
+  }
 }
 
 // ---- Adding a profile.
@@ -63,21 +137,19 @@ static bool match_metrics(Merge *merge, const Profile *from, uint32_t *indices) 
     inputs[i] = (InputMetric){profile_text(from, metric->name), profile_text(from, metric->unit),
                               metric->series, i == from->default_metric};
   }
-  merged_metrics_match(task, &merge->metrics, inputs, from->metrics.count, indices);
+  merge_metrics(merge, inputs, from->metrics.count, indices);
   memory_free(inputs);
   return task_ok(task);
 }
 
 static void add_series(Merge *merge, Copier *copier, const Series *series,
                        const uint32_t *indices) {
-  Task *task = merge->builder.task;
-  for (size_t sample = 0; sample < series->count && task_tick(task, 1); sample++) {
+  for (size_t sample = 0; sample < series->count && task_tick(merge->builder.task, 1); sample++) {
     uint32_t callsite = copier_callsite(copier, series->callsite[sample]);
     uint32_t row = merge_row(merge, callsite, copier_origin(copier, series->origin[sample]));
     for (uint32_t i = series->first_metric; i < series->first_metric + series->metric_count; i++) {
       const Metric *metric = &copier->from->metrics.items[i];
-      merged_metric_add(task, &merge->metrics.list.items[indices[i]], row,
-                        metric_value(metric, sample), metric->decimals);
+      merge_add(merge, indices[i], row, metric_value(metric, sample), metric->decimals);
     }
   }
 }
@@ -88,78 +160,77 @@ static void add_samples(Merge *merge, Copier *copier, Text root) {
   uint32_t indices[LIMIT_METRICS];
   if (!match_metrics(merge, from, indices)) return;
   if (root.data) copier->root = builder_callsite(builder, NONE, builder_named_frame(builder, root));
-  for (size_t i = 0; i < from->frames.count && task_tick(builder->task, 1); i++)
-    copier->frames[i] = frame_copy_portable(builder, from, &from->frames.items[i]);
+  copier_stacks(copier, NULL, 0);
   for (size_t i = 0; i < from->series.count && task_ok(builder->task); i++)
     add_series(merge, copier, &from->series.items[i], indices);
 }
 
+// An input without samples has a say in the metrics and metadata only if all are like it.
 bool merge_profile(Merge *merge, const Profile *from, Text root) {
   Builder *builder = &merge->builder;
-  Task *task = builder->task;
   Profile *sum = builder->profile;
-  bool is_empty = !profile_has_samples(from);
-  // An input without samples has a say in the metrics and metadata only if all are like it.
-  if (!is_empty && !merge->rows.count) {
+  bool is_empty = !profile_has_samples(from), was_empty = !profile_has_samples(sum);
+  if (!is_empty && was_empty) {
     merged_metrics_free(&merge->metrics);
+    profile_free(builder_take_series(builder));
+    builder_series(builder, SERIES_UNTIMED);
     sum->metadata.count = 0;
   }
+  bool is_first = !merge->metrics.list.count;
   Copier copier;
-  if (copier_start(&copier, builder, from)) {
-    if (merge->metrics.list.count) {
-      task_add(task, &sum->lost_samples, from->lost_samples);
-      task_add(task, &sum->problem_count, from->problem_count);
-    } else {
-      copier_notes(&copier);
-    }
-    if (!is_empty || !merge->rows.count) {
-      if (merge->metrics.list.count) narrow_metadata(builder, from);
-      add_samples(merge, &copier, root);
-    }
+  if (merge_start_copier(merge, &copier, from, COPY_MUCH) &&
+      (is_first ? copier_notes : copier_counts)(&copier) && (!is_empty || was_empty)) {
+    if (!is_first) narrow_metadata(builder, from);
+    add_samples(merge, &copier, root);
   }
   copier_free(&copier);
-  return task_ok(task);
+  return task_ok(builder->task);
 }
 
 // ---- The result.
 
-// `indices` are those of the builder's metrics. Among several series, a row of zeros is in none.
-static void emit_series(Merge *merge, uint32_t index, const uint32_t *indices,
-                        const uint32_t *order) {
-  Builder *builder = &merge->builder;
-  const Series *series = &builder->profile->series.items[index];
+// `indices` has, for each metric of the result, the column of `sums` that holds it. Among several
+// series, a row of zeros is in none.
+static void emit_series(Builder *builder, uint32_t index, const Profile *sums,
+                        const uint32_t *indices, const uint32_t *order) {
+  Series *series = &builder->profile->series.items[index];
+  const Series *rows = sums->series.items;
+  indices += series->first_metric;
+  for (uint32_t i = 0; i < series->metric_count; i++)
+    builder->profile->metrics.items[series->first_metric + i].decimals =
+        sums->metrics.items[indices[i]].decimals;
   int64_t values[LIMIT_METRICS];
-  for (size_t i = 0; i < merge->rows.count && task_tick(builder->task, series->metric_count); i++) {
+  for (size_t i = 0; i < rows->count && task_tick(builder->task, series->metric_count); i++) {
     uint32_t row = order[i];
     bool belongs = builder->profile->series.count == 1;
     for (uint32_t column = 0; column < series->metric_count; column++) {
-      const Numbers *sums = &merge->metrics.list.items[indices[series->first_metric + column]].sums;
-      values[column] = row < sums->count ? sums->items[row] : 0;
+      values[column] = sums->metrics.items[indices[column]].values[row];
       belongs = belongs || values[column];
     }
-    MergedRow place = merge->rows.items[row];
-    if (belongs) builder_sample(builder, index, 0, place.callsite, place.origin, values);
+    if (belongs) builder_sample(builder, index, 0, rows->callsite[row], rows->origin[row], values);
   }
+  series->is_summed = true;
 }
 
-Profile *merge_finish(Merge *merge) {
+Profile *merge_finish(Merge *merge, Task *task) {
   Builder *builder = &merge->builder;
-  builder->summary = NULL; // the rows are distinct already
-  int_map_free(&merge->row_index);
-  uint32_t *order = merge_put_in_order(merge);
+  Profile *sums = merge_resume(merge, task, 0) ? builder_take_series(builder) : NULL;
+  if (!sums) return NULL;
+  builder->reduction = NULL; // the rows are distinct already
+  uint32_t *order = merge_put_in_order(task, builder->profile, sums->series.items);
   uint32_t *indices = merged_metrics_declare(&merge->metrics, builder);
-  for (uint32_t i = 0; i < builder->profile->series.count && task_ok(builder->task); i++)
-    emit_series(merge, i, indices, order);
+  for (uint32_t i = 0; i < builder->profile->series.count && task_ok(task); i++)
+    emit_series(builder, i, sums, indices, order);
+  if (task_ok(task)) restore_paths(merge);
   memory_free(order);
   memory_free(indices);
-  Profile *profile = builder_finish(builder);
-  merge_free(merge);
-  return profile;
+  profile_free(sums);
+  return builder_finish(builder);
 }
 
 void merge_free(Merge *merge) {
   builder_free(&merge->builder);
   merged_metrics_free(&merge->metrics);
-  VECTOR_FREE(&merge->rows);
-  int_map_free(&merge->row_index);
+  int_map_free(&merge->library_paths);
+  int_map_free(&merge->source_paths);
 }

@@ -55,23 +55,6 @@ bool merged_metrics_match(Task *task, MergedMetrics *metrics, const InputMetric 
   return task_ok(task);
 }
 
-// ---- Sums.
-
-bool merged_metric_add(Task *task, MergedMetric *metric, uint32_t row, int64_t digits,
-                       unsigned decimals) {
-  Numbers *sums = &metric->sums;
-  if (!task_ok(task) || !VECTOR_RESERVE(task, sums, (size_t)row + 1)) return false;
-  while (sums->count <= row) sums->items[sums->count++] = 0;
-  unsigned before = metric->decimals;
-  metric->decimals = decimals_choose(&metric->magnitude, before, digits, decimals);
-  if (decimals_convert(task, sums->items, sums->count, before, metric->decimals) &&
-      decimals_convert(task, &digits, 1, decimals, metric->decimals) &&
-      task_add(task, &sums->items[row], digits))
-    return true;
-  if (metric->decimals) task_explain(task, " when kept to one decimal place; round the values");
-  return task_locate(task, "metric '%.*s'", TEXT_SHOWN(metric->name));
-}
-
 // ---- The result.
 
 // Of one name, a plain count comes first.
@@ -103,8 +86,7 @@ static void declare(const MergedMetrics *metrics, const MergedMetric *metric, Bu
   Buffer name = {.task = builder->task};
   buffer_append(&name, metric->name);
   if (needs_unit(metrics, metric)) buffer_printf(&name, " (%s)", metric->unit.data);
-  uint32_t index = builder_metric(builder, buffer_text(&name), metric->unit);
-  if (index != NONE) builder->profile->metrics.items[index].decimals = metric->decimals;
+  builder_metric(builder, buffer_text(&name), metric->unit);
   buffer_free(&name);
 }
 
@@ -142,7 +124,6 @@ uint32_t *merged_metrics_declare(MergedMetrics *metrics, Builder *builder) {
 }
 
 void merged_metrics_free(MergedMetrics *metrics) {
-  for (size_t i = 0; i < metrics->list.count; i++) memory_free(metrics->list.items[i].sums.items);
   memory_free(metrics->list.items);
   pool_free(&metrics->names);
   int_map_free(&metrics->by_name_and_unit);

@@ -1,5 +1,5 @@
-// The metrics of a merge, and their sums. Every choice made here is the same for any order and
-// grouping of the inputs.
+// Which metrics of the inputs are the same, and what the merge calls them. Every choice made here
+// is the same for any order and grouping of the inputs.
 #pragma once
 
 #include "model/builder.h"
@@ -17,9 +17,6 @@ typedef struct {
   // Metrics share a series only if they did in every input, so that no metric is given the count
   // of another's samples.
   uint32_t series;
-  unsigned decimals;
-  double magnitude; // see decimals_choose
-  Numbers sums;     // by row, as far as the metric has any
 } MergedMetric;
 
 // Zeroed, there are none.
@@ -32,9 +29,6 @@ typedef struct {
 // Takes note of all the metrics of one input, and puts the index of each in `indices`.
 bool merged_metrics_match(Task *task, MergedMetrics *metrics, const InputMetric *inputs,
                           size_t count, uint32_t *indices);
-// Adds digits / 10^decimals to a row.
-bool merged_metric_add(Task *task, MergedMetric *metric, uint32_t row, int64_t digits,
-                       unsigned decimals);
 // Gives a builder that has none the series and metrics. The result, for the caller to free, has the
 // index in `list` of each of the builder's metrics.
 uint32_t *merged_metrics_declare(MergedMetrics *metrics, Builder *builder);

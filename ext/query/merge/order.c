@@ -95,10 +95,10 @@ static uint32_t *rank_callsites(Task *task, const Profile *profile) {
   return ranks_from(task, order, callsites->count);
 }
 
-static void renumber_callsites(Task *task, Merge *merge) {
-  Trie *callsites = &merge->builder.profile->callsites;
+static void renumber_callsites(Task *task, Profile *profile, Series *rows) {
+  Trie *callsites = &profile->callsites;
   trie_seal(callsites);
-  uint32_t *ranks = rank_callsites(task, merge->builder.profile);
+  uint32_t *ranks = rank_callsites(task, profile);
   Trie sorted = {.count = callsites->count,
                  .capacity = callsites->count,
                  .parent = NEW_UNSET(task, uint32_t, callsites->count),
@@ -107,8 +107,8 @@ static void renumber_callsites(Task *task, Merge *merge) {
     sorted.parent[ranks[i]] = callsites->parent[i] == NONE ? NONE : ranks[callsites->parent[i]];
     sorted.key[ranks[i]] = callsites->key[i];
   }
-  for (size_t row = 0; row < merge->rows.count && task_tick(task, 1); row++)
-    merge->rows.items[row].callsite = ranks[merge->rows.items[row].callsite];
+  for (size_t row = 0; row < rows->count && task_tick(task, 1); row++)
+    rows->callsite[row] = ranks[rows->callsite[row]];
   trie_free(callsites);
   *callsites = sorted;
   memory_free(ranks);
@@ -122,18 +122,16 @@ static void sort_metadata(Task *task, Profile *profile) {
   memory_free(order);
 }
 
-uint32_t *merge_put_in_order(Merge *merge) {
-  Task *task = merge->builder.task;
-  Profile *profile = merge->builder.profile;
-  renumber_callsites(task, merge);
+uint32_t *merge_put_in_order(Task *task, Profile *profile, Series *rows) {
+  renumber_callsites(task, profile, rows);
   sort_metadata(task, profile);
   size_t origin_count = profile->origins.count;
   uint32_t *ranks =
       ranks_from(task, order_of(task, profile, origin_count, compare_origins), origin_count);
-  int64_t *keys = NEW_UNSET(task, int64_t, merge->rows.count);
-  for (size_t row = 0; row < merge->rows.count && task_tick(task, 1); row++)
-    keys[row] = ranks[merge->rows.items[row].origin];
-  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, merge->rows.count) : NULL;
+  int64_t *keys = NEW_UNSET(task, int64_t, rows->count);
+  for (size_t row = 0; row < rows->count && task_tick(task, 1); row++)
+    keys[row] = ranks[rows->origin[row]];
+  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, rows->count) : NULL;
   memory_free(keys);
   memory_free(ranks);
   return order;
