@@ -1,6 +1,7 @@
 -- The store, format version 1. flamegraph_import creates these tables on first use.
 -- Tables without the prefix flamegraph_ have Perfetto's names and columns. It also creates two
--- triggers, through which a DELETE or a renaming UPDATE of flamegraph_profile reaches the rest.
+-- triggers, through which a DELETE or a renaming UPDATE of flamegraph_profile reaches the rest,
+-- and the indexes once there are many profiles.
 
 CREATE TABLE IF NOT EXISTS flamegraph_format(version INTEGER NOT NULL);
 

@@ -97,7 +97,8 @@ IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *o
 bool sources_check_weights(Task *task, const Options *options, const Profile *one,
                            const Profile *other) {
   WeightNames names = options->read.bare_weights;
-  if (metrics_agree_with(one, names) || (other && metrics_agree_with(other, names))) return true;
+  if (metrics_agree_with(task, one, names) || (other && metrics_agree_with(task, other, names)))
+    return true;
   task_fail(
       task,
       "as_metric and unit say what bare weights are, and convert nothing. This profile has none");

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/buffer.h"
+
 static const struct {
   const char *name, *pprof_name, *unit;
 } HEAP_METRICS[NOT_HEAP] = {
@@ -107,10 +109,19 @@ bool metrics_name_bare_weights(Task *task, Profile *profile, WeightNames names) 
   return task_ok(task);
 }
 
-bool metrics_agree_with(const Profile *profile, WeightNames names) {
+// `given` may be NULL, which agrees with anything.
+static bool is_printed_as(Task *task, const char *given, Text name) {
+  Buffer printable = {.task = task};
+  buffer_append_printable(&printable, text_of(given));
+  bool is_same = !given || text_equals(buffer_text(&printable), name);
+  buffer_free(&printable);
+  return is_same;
+}
+
+bool metrics_agree_with(Task *task, const Profile *profile, WeightNames names) {
   for (uint32_t i = 0; i < profile->metrics.count; i++)
-    if ((!names.name || text_equals(name_of(profile, i), text_of(names.name))) &&
-        (!names.unit || text_equals(unit_of(profile, i), text_of(names.unit))))
+    if (is_printed_as(task, names.name, name_of(profile, i)) &&
+        is_printed_as(task, names.unit, unit_of(profile, i)))
       return true;
   return false;
 }

@@ -33,7 +33,7 @@ typedef struct {
 // Renames the metric that holds bare weights, if there is one. The caller must own the profile.
 bool metrics_name_bare_weights(Task *task, Profile *profile, WeightNames names);
 // Whether some metric has this name and unit, be it by the above or by its own.
-bool metrics_agree_with(const Profile *profile, WeightNames names);
+bool metrics_agree_with(Task *task, const Profile *profile, WeightNames names);
 
 // ---- A profile as Perfetto's two sample tables have it.
 

@@ -47,8 +47,13 @@ bool store_check(Call *call, const Destination *destination) {
 }
 
 // A transaction that starts with a write waits its turn. One that has read first is refused.
-static bool lock_for_writing(Call *call, const char *schema) {
-  return call_execute(call, "DELETE FROM \"%w\".flamegraph_format WHERE 0", schema);
+static bool begin_writing(Call *call, const StoreLocation *location, Transaction *transaction) {
+  const char *schema = location->schema;
+  return (!location->is_store || schema_add_indexes(call, schema)) &&
+         transaction_begin(call, transaction) &&
+         (!location->is_store ||
+          call_execute(call, "DELETE FROM \"%w\".flamegraph_format WHERE 0", schema)) &&
+         schema_complete(call, schema);
 }
 
 bool store_import(Call *call, const Destination *destination, const char *path,
@@ -56,17 +61,16 @@ bool store_import(Call *call, const Destination *destination, const char *path,
   sqlite3_int64 last_rowid = sqlite3_last_insert_rowid(call->db);
   StoreLocation location;
   Transaction transaction = {0};
-  if (locate_for_import(call, destination, &location) && transaction_begin(call, &transaction) &&
-      (!location.is_store || lock_for_writing(call, location.schema)) &&
-      schema_complete(call, location.schema)) {
+  if (locate_for_import(call, destination, &location) &&
+      begin_writing(call, &location, &transaction)) {
     location.is_store = true;
     // Checked again under the lock, since another connection may have taken the name.
     if (check_name(call, &location, destination) &&
         schema_delete_contents(call, location.schema, destination->name))
       save_profile(call, location.schema, destination->name, path, profile);
   }
-  sqlite3_free(location.schema);
   sqlite3_set_last_insert_rowid(call->db, last_rowid);
+  sqlite3_free(location.schema);
   return transaction_end(call, &transaction);
 }
 
@@ -76,8 +80,8 @@ bool store_drop(Call *call, const char *schema, const char *name) {
   if (catalog_locate(call, schema, SEARCH_ALL, &location) &&
       (catalog_has_profile(call, &location, name) ||
        catalog_unknown_profile(call, &location, name)) &&
-      transaction_begin(call, &transaction) && lock_for_writing(call, location.schema) &&
-      schema_complete(call, location.schema) && schema_delete_contents(call, location.schema, name))
+      begin_writing(call, &location, &transaction) &&
+      schema_delete_contents(call, location.schema, name))
     call_execute(call, "DELETE FROM \"%w\".flamegraph_profile WHERE name = %Q", location.schema,
                  name);
   sqlite3_free(location.schema);

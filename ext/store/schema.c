@@ -118,11 +118,19 @@ bool schema_complete(Call *call, const char *schema) {
   // Of each definition, only the first statement is run.
   for (SchemaObject table = {0}; schema_next_table(&table);)
     call_execute(call, CREATE_TABLE "\"%w\".%s", schema, table.definition);
-  for (SchemaObject index = {0}; next_object(&index, CREATE_INDEX);)
-    call_execute(call, CREATE_INDEX "\"%w\".%s", schema, index.definition);
   return create_triggers(call, schema) &&
          call_execute(call,
                       "INSERT INTO \"%w\".flamegraph_format SELECT %d "
                       "WHERE NOT EXISTS (SELECT 1 FROM \"%w\".flamegraph_format)",
                       schema, STORE_FORMAT_VERSION, schema);
+}
+
+bool schema_add_indexes(Call *call, const char *schema) {
+  enum { FEW_PROFILES = 32 };
+  if (!call_integer(call, 0, "SELECT 1 FROM \"%w\".flamegraph_profile LIMIT 1 OFFSET %d", schema,
+                    FEW_PROFILES))
+    return task_ok(&call->task);
+  for (SchemaObject index = {0}; next_object(&index, CREATE_INDEX);)
+    call_execute(call, CREATE_INDEX "\"%w\".%s", schema, index.definition);
+  return task_ok(&call->task);
 }

@@ -35,7 +35,11 @@ typedef struct {
 bool schema_next_table(SchemaObject *table);
 
 // These two write, so the caller holds a transaction.
-// Creates whatever is missing: everything, or what a store from an earlier release lacks.
+// Creates the missing tables and triggers: all, or those that a store of an earlier release lacks.
 bool schema_complete(Call *call, const char *schema);
 // Deletes all of a profile but its row in flamegraph_profile.
 bool schema_delete_contents(Call *call, const char *schema, const char *name);
+
+// Gives a store of many profiles its indexes, which only keep costs from growing with their number.
+// It comes before a transaction: CREATE INDEX would expire the statements prepared to end that.
+bool schema_add_indexes(Call *call, const char *schema);

@@ -84,6 +84,15 @@ QUERIES = [
        WHERE __intrinsic_flamegraph_find(_tree_id, 'SUPER_ROOT')""",
     *(f"SELECT flamegraph_read('{name}')" for name in INPUTS),
     *(f"SELECT flamegraph_pprof(bytes) FROM input WHERE name = '{name}'" for name in INPUTS),
+    *(f"SELECT flamegraph_open('{name}')" for name in STORED),
+    """SELECT flamegraph_open('perf-script', '{"forget": ["times", "threads"], "tid": 11}')""",
+    """SELECT flamegraph_pack('perfetto', '{"forget": ["lines", "cpus"]}')""",
+    *(f"SELECT flamegraph_folded(bytes) FROM packed WHERE name = '{name}'" for name in STORED),
+    "SELECT flamegraph_merge(bytes) FROM packed",
+    "SELECT flamegraph_read(bytes) FROM packed WHERE name = 'pprof'",
+    "SELECT line, reason FROM packed, flamegraph_problems(bytes)",
+    "SELECT flamegraph_agg(stack), max(flamegraph_stack_text(stack)) FROM flamegraph_samples('pprof')",
+    "SELECT * FROM experimental_flamegraph('native', NULL, NULL, NULL, NULL, NULL, 'perfetto')",
     f"SELECT flamegraph_read('perf.data', {SYMBOLS})",
 ]
 WRITES = [
@@ -128,6 +137,9 @@ def folder(tmp_path_factory):
             db.execute("INSERT INTO input VALUES (?, ?)", (name, content))
         for name in STORED:
             import_profile(db, INPUTS[name], name)
+        db.execute(
+            "CREATE TABLE packed AS SELECT name, flamegraph_pack(name) bytes FROM flamegraph_profile"
+        )
     return folder
 
 
@@ -147,14 +159,14 @@ def test_every_function_and_reader_has_a_case(db):
     with pytest.raises(sqlite3.Error, match="the formats are") as refusal:
         import_profile(db, b"a 1", format="?")
     formats = {scalar(db, "SELECT format FROM flamegraph_info(?)", x) for x in INPUTS.values()}
-    assert formats == set(str(refusal.value).split("the formats are ")[1].split(", "))
+    assert formats | {"packed"} == set(str(refusal.value).split("the formats are ")[1].split(", "))
 
 
 @pytest.mark.parametrize("fault", ALLOCATIONS)
 @pytest.mark.parametrize("statement", LOADS + QUERIES + TREE_CHANGES, ids=label)
 def test_without_memory(folder, fault, statement):
     names = [n for n in STORED if f"'{n}'" in statement or "flamegraph_profile" in statement]
-    is_cached = statement in QUERIES and not re.search("_read|FROM input", statement)
+    is_cached = statement in QUERIES and not re.search("_read|_open|FROM input|FROM packed", statement)
     setup = "".join(f"SELECT * FROM flamegraph_metrics('{name}');" for name in names * is_cached)
     assert inject(folder, fault, statement, setup)
 
@@ -374,6 +386,8 @@ def test_a_profile_is_whole_while_another_connection_replaces_it(path):
 
 LONG_CALLS = [
     "SELECT flamegraph_read(:blob)",
+    "SELECT flamegraph_open(:blob)",
+    "SELECT flamegraph_pack('p')",
     "SELECT flamegraph_import(:blob, 'new')",
     "SELECT count(*) FROM experimental_flamegraph('perf')",
     *(
@@ -456,5 +470,4 @@ for name in "aabbccddeeffgghh":
         for name in "abcdefgh":
             import_profile(db, b"".join(b"%0900d 1\n" % i for i in range(3000)), name)
     answers = run_child(script, tmp_path / "p.db").stdout.split()
-    assert "full" in answers
-    assert answers[1::2] == ["3000"] * 8
+    assert answers == ["3000"] * 16

@@ -16,7 +16,7 @@ from small_profiles import INPUTS, LIBRARY, perf_recording
 from support import DATA, EXTENSION, connect, import_profile, rows, scalar, stacks
 
 IN_OPEN = 0x20
-DIRECT_ONLY = {"flamegraph_read", "flamegraph_import", "flamegraph_drop"}
+DIRECT_ONLY = {"flamegraph_open", "flamegraph_read", "flamegraph_import", "flamegraph_drop"}
 QUERIES = [
     "SELECT * FROM flamegraph('labels', '{\"hide_frame\": \"[x]\"}')",
     "SELECT * FROM flamegraph('trace')",
@@ -99,18 +99,27 @@ def test_the_bait_works(db, bait):
         ("CREATE VIEW t AS SELECT * FROM flamegraph({})", "SELECT * FROM t"),
         ("CREATE TABLE t(x, y AS ({}))", "SELECT * FROM t"),
         ("CREATE TABLE t(x CHECK ({}))", "PRAGMA integrity_check"),
+        ("CREATE TABLE t(x CHECK ({}))", "/* a */ -- b\n pragma main.QUICK_CHECK(t)"),
+        ("CREATE TABLE t(x CHECK ({}))", "SELECT * FROM pragma_integrity_check"),
         ("CREATE TABLE t(x CHECK ({}))", "INSERT INTO t VALUES (2)"),
         ("CREATE TABLE t(x DEFAULT ({}))", "INSERT INTO t DEFAULT VALUES"),
     ],
 )
 def test_a_schema_cannot_call_what_is_direct_only(path, bait, function, definition, use):
     plant(path, "t", definition.format(f"{function}('{bait.path}')"))
-    assert f"unsafe use of {function}" in shell(path, use)
+    refusal = f"unsafe use of {function}"
+    if function in ("flamegraph_import", "flamegraph_drop"):
+        if "y AS" in definition:
+            refusal = "non-deterministic functions prohibited"
+        elif "CHECK" in definition and "INSERT" in use and sqlite3.sqlite_version_info < (3, 41):
+            refusal = f"{function}: it cannot write while an INSERT"
+        elif "pragma_" in use and sqlite3.sqlite_version_info < (3, 41):
+            refusal = "SQL logic error"  # that table passes on no message
+    assert refusal in shell(path, use)
     assert not bait.was_opened()
 
 
 def test_what_is_direct_only_still_runs_only_where_it_is_reached(db, bait):
-    """It is marked deterministic, which lets SQLite move a call with constant arguments."""
     call = f"flamegraph_import('{bait.path}', 'p')"
     db.execute("CREATE TABLE t AS SELECT 0 AS x")
     assert rows(db, f"SELECT iif(x, {call}, 0), coalesce(x, {call}) FROM t") == [(0, 0)]
@@ -279,7 +288,7 @@ def test_neither_a_source_nor_an_option_names_a_file(safe, bait, call):
         safe.execute(call, {"source": str(bait.path), "options": None})
     for key in "symfs", "kallsyms", "progress":
         options = json.dumps({key: str(bait.path)})
-        with pytest.raises(sqlite3.Error, match=f"'{key}' does not apply|BLOB has no callsite"):
+        with pytest.raises(sqlite3.Error, match=f"'{key}' does not apply"):
             safe.execute(call, {"source": INPUTS["perf.data"], "options": options})
     assert not bait.was_opened()
 

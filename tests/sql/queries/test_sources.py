@@ -194,9 +194,9 @@ def test_lenient_spellings_of_options(db):
     [
         ("SELECT * FROM flamegraph(NULL)", "not NULL .readfile"),
         ("SELECT * FROM flamegraph_top(5)", "not a number"),
-        ("SELECT * FROM flamegraph('cpu.pb')", r"flamegraph_read\('cpu.pb'\).*profiles are 'p'"),
+        ("SELECT * FROM flamegraph('cpu.pb')", r"flamegraph_open\('cpu.pb'\).*profiles are 'p'"),
         ("SELECT * FROM flamegraph('{}')", "options come after the source"),
-        ("SELECT * FROM flamegraph_samples(x'00')", "flamegraph_import first"),
+        ("SELECT * FROM flamegraph_samples(x'00')", "not a profile"),
         ("SELECT * FROM flamegraph_stack(404)", "callsite 404 is not in"),
         ("SELECT flamegraph_folded(1, 2, 3)", "wrong number of arguments"),
         ("""SELECT flamegraph_read(CAST('a 1' AS BLOB), '{"ts_end": 1}')""", "need timestamps"),

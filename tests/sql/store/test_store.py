@@ -24,7 +24,9 @@ ROOTS = "SELECT sum(cumulative_count) FROM experimental_flamegraph('perf', NULL,
 
 
 def row_counts(db):
-    tables = rows(db, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+    tables = rows(
+        db, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'flamegraph_retired'"
+    )
     return {name: scalar(db, f"SELECT count(*) FROM {name}") for (name,) in tables}
 
 
