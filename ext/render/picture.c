@@ -26,6 +26,7 @@ static bool find_stacks(Picture *picture) {
   Task *task = picture->task;
   const Forest *forest = &picture->forest;
   const Query *query = picture->scene->query;
+  if (query->view.kind == VIEW_TOP_DOWN && filters_are_empty(&query->filters)) return true;
   bool has_pivots = query->view.kind == VIEW_PIVOT || query->view.kind == VIEW_FROM_FRAME;
   bool *pivots = has_pivots && query->view.pattern
                      ? filter_match_frames(task, forest, &query->view.pattern, 1)
@@ -48,13 +49,18 @@ static double side_width(const Picture *picture, size_t side, int64_t value) {
 // No sum overflows, as each side's magnitude has been checked.
 static void sum_stacks(Picture *picture) {
   const Scene *scene = picture->scene;
+  if (!picture->owner && !scene->diff) {
+    picture->total[0] = scene->sides->total;
+    picture->width = picture->unfiltered_width = (double)scene->sides->magnitude;
+    return;
+  }
   double scales[SIDE_COUNT] = {0};
   for (size_t side = 0; side < picture->side_count; side++)
     scales[side] = side_width(picture, side, 1);
-  for (size_t row = 0; row < picture->forest.count; row++) {
+  for (uint32_t row = 0; row < picture->forest.count; row++) {
     if (!scene->sides[0].self.items[row] && !scene->sides[picture->side_count - 1].self.items[row])
       continue;
-    bool is_held = picture->owner[row] != NONE;
+    bool is_held = picture_owner(picture, row) != NONE;
     double width = 0;
     for (size_t side = 0; side < picture->side_count; side++) {
       int64_t value = scene->sides[side].self.items[row];

@@ -26,12 +26,20 @@ typedef struct {
   double scales[SIDE_COUNT]; // from a side's stored values to the metric's unit
   // The stacks that the view holds, before any pruning. By row of the forest: the row that gets its
   // value, and the frame before it on its stack. Either may be NONE.
+  // The arrays are NULL in a top-down view without filters, which holds the forest as it is.
   uint32_t *owner, *caller;
   bool *is_outermost;        // by frame: whether a stack starts with it
   int64_t total[SIDE_COUNT]; // of those stacks
   double width, unfiltered_width;
   View view;
 } Picture;
+
+static inline uint32_t picture_owner(const Picture *picture, uint32_t row) {
+  return picture->owner ? picture->owner[row] : row;
+}
+static inline const uint32_t *picture_callers(const Picture *picture) {
+  return picture->caller ? picture->caller : picture->forest.parent;
+}
 
 // Call picture_free whatever happens.
 bool picture_start(Task *task, const Scene *scene, Picture *picture);

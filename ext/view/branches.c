@@ -5,13 +5,12 @@
 
 // ---- The downward half.
 
-// Where no two rows can merge, each row is a branch, and the forest's columns serve uncopied.
-static void borrow_rows(const Forest *forest, Branches *branches) {
+void branches_borrow_rows(const Forest *forest, Branches *branches) {
   branches->is_borrowed = true;
   branches->tree = (Trie){.count = forest->count,
                           .parent = (uint32_t *)forest->parent,
                           .key = (uint32_t *)forest->frame};
-  for (uint32_t row = 0; row < forest->count; row++) branches->downward[row] = row;
+  branches->downward_count = forest->count;
 }
 
 // Rows that show nothing make branches too, since the order of creation breaks ties.
@@ -34,14 +33,17 @@ static void merge_rows(Task *task, const BranchSource *source, Branches *branche
 
 bool branches_merge_downward(Task *task, const BranchSource *source, Branches *branches) {
   size_t count = source->forest->count;
-  uint32_t *branch = branches->downward = memory_nones(task, count);
-  if (!branch) return false;
-  if (source->forest->is_merged && !source->hides_frames && !source->pivots)
-    borrow_rows(source->forest, branches);
-  else
-    merge_rows(task, source, branches);
   const bool *counts = source->filtered->counts;
-  for (size_t row = 0; row < count; row++) branch[row] = counts[row] ? branch[row] : NONE;
+  uint32_t *branch = branches->downward = NEW_UNSET(task, uint32_t, count);
+  if (!branch) return false;
+  if (source->forest->is_merged && !source->hides_frames && !source->pivots) {
+    branches_borrow_rows(source->forest, branches);
+    for (uint32_t row = 0; row < count; row++) branch[row] = counts[row] ? row : NONE;
+  } else {
+    memset(branch, 0xff, count * sizeof *branch);
+    merge_rows(task, source, branches);
+    for (size_t row = 0; row < count; row++) branch[row] = counts[row] ? branch[row] : NONE;
+  }
   branches->downward_count = branches->tree.count;
   return task_tick(task, count);
 }

@@ -15,6 +15,7 @@ typedef struct {
   Indices upward_lengths;
   uint32_t *caller; // by row: its nearest kept ancestor. NULL without an upward half
   // By row: the branch that its values go to, or NONE. NULL for a half that the view lacks.
+  // Both are NULL if each row's values go to the branch with the row's own index.
   uint32_t *downward, *upward;
 } Branches;
 
@@ -26,6 +27,8 @@ typedef struct {
   Amounts presence;   // by row: zero if all its values are
 } BranchSource;
 
+// Where no two rows can merge, each row is a branch, and the forest's columns serve uncopied.
+void branches_borrow_rows(const Forest *forest, Branches *branches);
 bool branches_merge_downward(Task *task, const BranchSource *source, Branches *branches);
 bool branches_merge_upward(Task *task, const BranchSource *source, Branches *branches);
 void branches_free(Branches *branches);

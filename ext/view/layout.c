@@ -15,43 +15,92 @@ typedef struct {
 } Branch;
 
 typedef struct {
+  uint32_t index;     // in the source's Branches
+  uint32_t end_depth; // of its last node
+} ShownBranch;
+
+typedef struct {
   Task *task;
   const LayoutSource *source;
   View *view;
-  Branch *branches;
+  // If the view has limits, these are only the branches that it shows, which `shown` lists.
+  VECTOR(Branch) branches;
+  VECTOR(ShownBranch) shown;
   uint32_t roots[2];   // lists: the downward and the upward one
   uint32_t *branch_of; // by node
   uint32_t *below;     // by node: the list of branches that give its children
   Indices siblings;
 } Layout;
 
-// Lists the children to show of each branch, and gives the number of nodes that they make.
-static uint64_t link_branches(Layout *layout, uint32_t *end_depth) {
-  const LayoutSource *source = layout->source;
-  const Branches *branches = source->branches;
-  uint64_t shown = 0, present = 0;
+static uint32_t length_of(const Branches *branches, uint32_t index) {
+  return index < branches->downward_count
+             ? 1
+             : branches->upward_lengths.items[index - branches->downward_count];
+}
+
+// Puts the source's branch `index` at `position`, and in the list of its parent's children.
+static inline void link_branch(Layout *layout, uint32_t index, uint32_t position, uint32_t parent,
+                               uint32_t length) {
+  const Branches *branches = layout->source->branches;
+  uint32_t *list = parent == NONE ? &layout->roots[index >= branches->downward_count]
+                                  : &layout->branches.items[parent].first_child;
+  layout->branches.items[position] = (Branch){amount_bits(layout->source->width, index), NONE,
+                                              *list, branches->tree.key[index], length};
+  *list = position;
+}
+
+// This and link_within_limits list the children to show of each branch, and give the number of
+// nodes that they make.
+static uint64_t link_all(Layout *layout) {
+  const Branches *branches = layout->source->branches;
+  uint64_t count = 0;
+  if (!VECTOR_RESERVE(layout->task, &layout->branches, branches->tree.count)) return 0;
   for (uint32_t i = 0; i < branches->tree.count; i++) {
-    if (amount_is_zero(source->presence, i)) continue;
-    bool is_upward = i >= branches->downward_count;
-    uint32_t parent = branches->tree.parent[i];
-    uint32_t length = is_upward ? branches->upward_lengths.items[i - branches->downward_count] : 1;
-    present += length;
-    if (end_depth) {
-      uint32_t start = parent == NONE ? 0 : end_depth[parent];
-      end_depth[i] = start + length;
-      if (start >= source->max_depth) continue;
-      if (end_depth[i] > source->max_depth) length = (uint32_t)source->max_depth - start;
-    }
-    if (amount_as_real(source->width, i) < source->least_width) continue;
-    uint32_t *list =
-        parent == NONE ? &layout->roots[is_upward] : &layout->branches[parent].first_child;
-    layout->branches[i] =
-        (Branch){amount_bits(source->width, i), NONE, *list, branches->tree.key[i], length};
-    *list = i;
-    shown += length;
+    if (amount_is_zero(layout->source->presence, i)) continue;
+    link_branch(layout, i, i, branches->tree.parent[i], length_of(branches, i));
+    count += length_of(branches, i);
   }
-  layout->view->pruned = (size_t)(present - shown);
-  return shown;
+  return count;
+}
+
+// A branch's position among those shown so far, or NONE. Most often it is the last.
+static uint32_t shown_position(const Layout *layout, uint32_t index) {
+  const ShownBranch *shown = layout->shown.items;
+  size_t low = 0, high = layout->shown.count;
+  if (high && shown[high - 1].index <= index) low = high - 1;
+  while (low + 1 < high) {
+    size_t middle = low + (high - low) / 2;
+    *(shown[middle].index <= index ? &low : &high) = middle;
+  }
+  return low < high && shown[low].index == index ? (uint32_t)low : NONE;
+}
+
+// A picture shows a few thousand of perhaps millions of branches, and takes memory only for those.
+static uint64_t link_within_limits(Layout *layout) {
+  const LayoutSource source = *layout->source;
+  const Branches branches = *source.branches;
+  uint64_t count = 0, present = 0;
+  for (uint32_t i = 0; i < branches.tree.count; i++) {
+    if (amount_is_zero(source.presence, i)) continue;
+    uint32_t length = length_of(&branches, i);
+    present += length;
+    if (amount_as_real(source.width, i) < source.least_width) continue;
+    bool is_root = branches.tree.parent[i] == NONE;
+    uint32_t parent = is_root ? NONE : shown_position(layout, branches.tree.parent[i]);
+    if (!is_root && parent == NONE) continue;
+    uint32_t start = is_root ? 0 : layout->shown.items[parent].end_depth;
+    if (source.max_depth > 0 && start + length > source.max_depth)
+      length = (uint32_t)source.max_depth - start;
+    if (!length) continue;
+    if (!VECTOR_PUSH(layout->task, &layout->shown, (ShownBranch){i, start + length}) ||
+        !VECTOR_RESERVE(layout->task, &layout->branches, layout->shown.count) ||
+        !task_tick(layout->task, 1))
+      return 0;
+    link_branch(layout, i, (uint32_t)layout->shown.count - 1, parent, length);
+    count += length;
+  }
+  layout->view->pruned = (size_t)(present - count);
+  return count;
 }
 
 static int compare_siblings(const void *context, uint32_t a, uint32_t b) {
@@ -64,16 +113,16 @@ static int compare_siblings(const void *context, uint32_t a, uint32_t b) {
 static bool sort_siblings(Layout *layout, uint32_t list) {
   Indices *siblings = &layout->siblings;
   size_t start = siblings->count;
-  for (; list != NONE; list = layout->branches[list].next_sibling)
+  for (; list != NONE; list = layout->branches.items[list].next_sibling)
     if (!VECTOR_PUSH(layout->task, siblings, list)) return false;
   uint32_t *items = siblings->items;
   if (siblings->count - start > FEW_SIBLINGS)
     return sort_indices(layout->task, items + start, siblings->count - start, compare_siblings,
-                        layout->branches);
+                        layout->branches.items);
   for (size_t i = start + 1; i < siblings->count; i++) {
     uint32_t moved = items[i];
     size_t to = i;
-    for (; to > start && compare_siblings(layout->branches, moved, items[to - 1]) < 0; to--)
+    for (; to > start && compare_siblings(layout->branches.items, moved, items[to - 1]) < 0; to--)
       items[to] = items[to - 1];
     items[to] = moved;
   }
@@ -84,7 +133,7 @@ static bool sort_siblings(Layout *layout, uint32_t list) {
 static inline void place(Layout *layout, uint32_t index, uint32_t parent, int32_t depth,
                          int64_t x) {
   View *view = layout->view;
-  Branch *branch = &layout->branches[index];
+  Branch *branch = &layout->branches.items[index];
   size_t node = view->count++;
   view->parent[node] = parent;
   view->frame[node] = branch->key;
@@ -100,7 +149,7 @@ static inline void place(Layout *layout, uint32_t index, uint32_t parent, int32_
 
 // Moves *x past a branch.
 static bool advance(const Layout *layout, int64_t *x, uint32_t index) {
-  int64_t width = layout->branches[index].width;
+  int64_t width = layout->branches.items[index].width;
   bool overflowed = false;
   if (layout->source->width.reals) {
     double start = 0, step = 0;
@@ -135,12 +184,12 @@ static bool place_descendants(Layout *layout) {
   View *view = layout->view;
   for (uint32_t node = 0; node < view->count && task_tick(layout->task, 1); node++) {
     if (node + PREFETCH_DISTANCE < view->count && layout->below[node + PREFETCH_DISTANCE] != NONE)
-      __builtin_prefetch(&layout->branches[layout->below[node + PREFETCH_DISTANCE]]);
+      __builtin_prefetch(&layout->branches.items[layout->below[node + PREFETCH_DISTANCE]]);
     uint32_t list = layout->below[node];
     if (list == NONE) continue;
     int32_t depth = view->depth[node] + (view->depth[node] < 0 ? -1 : 1);
     int64_t x = amount_bits(view->x_start, node);
-    if (layout->branches[list].next_sibling == NONE) {
+    if (layout->branches.items[list].next_sibling == NONE) {
       place(layout, list, node, depth, x);
       continue;
     }
@@ -172,15 +221,18 @@ static bool allocate_nodes(Layout *layout, uint64_t count) {
 }
 
 uint32_t *layout_nodes(Task *task, const LayoutSource *source, View *view) {
-  size_t count = source->branches->tree.count;
-  Layout layout = {task, source, view, NEW_UNSET(task, Branch, count), .roots = {NONE, NONE}};
-  uint32_t *end_depth = source->max_depth > 0 ? NEW_UNSET(task, uint32_t, count) : NULL;
-  if (task_tick(task, count) && allocate_nodes(&layout, link_branches(&layout, end_depth)) &&
-      place_roots(&layout) && place_descendants(&layout) && source->branches->caller)
-    for (size_t node = 0; node < view->count; node++)
+  Layout layout = {task, source, view, .roots = {NONE, NONE}};
+  bool has_limits = source->least_width > 0 || source->max_depth > 0;
+  uint64_t count = has_limits ? link_within_limits(&layout) : link_all(&layout);
+  if (task_tick(task, source->branches->tree.count) && allocate_nodes(&layout, count) &&
+      place_roots(&layout) && place_descendants(&layout)) {
+    for (size_t node = 0; source->branches->caller && node < view->count; node++)
       if (view->depth[node] < 0) view->frame[node] = source->forest->frame[view->frame[node]];
-  memory_free(end_depth);
-  memory_free(layout.branches);
+    for (size_t node = 0; layout.shown.count && node < view->count; node++)
+      layout.branch_of[node] = layout.shown.items[layout.branch_of[node]].index;
+  }
+  VECTOR_FREE(&layout.branches);
+  VECTOR_FREE(&layout.shown);
   memory_free(layout.below);
   VECTOR_FREE(&layout.siblings);
   if (task_ok(task)) return layout.branch_of;

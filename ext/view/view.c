@@ -15,6 +15,7 @@ typedef struct {
   Filtered filtered;
   bool *pivots; // by frame, if the view has a pattern
   Branches branches;
+  bool rows_are_branches; // and all of them count, so the self values in `sums` are borrowed
 } Build;
 
 static bool has_negative(Amounts values, size_t count) {
@@ -60,6 +61,13 @@ static bool choose_columns(Build *build, const Amounts *values, size_t count) {
 
 static bool merge(Build *build, const Filters *filters, const ViewSpec *spec) {
   Task *task = build->task;
+  build->rows_are_branches = build->forest->is_merged && spec->kind == VIEW_TOP_DOWN &&
+                             filters_are_empty(filters) && !spec->wants_trace;
+  if (build->rows_are_branches) {
+    branches_borrow_rows(build->forest, &build->branches);
+    return true;
+  }
+  if (!filter_forest(task, build->forest, filters, &build->filtered)) return false;
   if (spec->kind == VIEW_PIVOT || spec->kind == VIEW_FROM_FRAME) {
     if (!spec->pattern) return task_fail(task, "this view needs a pattern");
     build->pivots = filter_match_frames(task, build->forest, &spec->pattern, 1);
@@ -78,12 +86,13 @@ static bool sum_column(const Build *build, Amounts values, ViewColumn *sums, Vie
   Task *task = build->task;
   const Branches *branches = &build->branches;
   size_t count = branches->tree.count, rows = build->forest->count;
-  Amounts self = sums->self = amounts_zeroed_like(task, values, count);
+  Amounts self = sums->self =
+      build->rows_are_branches ? values : amounts_zeroed_like(task, values, count);
   Amounts cumulative = sums->cumulative = amounts_like(task, values, count);
-  if (!amounts_data(self) || !amounts_data(cumulative)) return false;
+  if (!task_ok(task)) return false;
   bool overflowed = branches->downward && amounts_scatter(self, values, branches->downward, rows);
   if (branches->upward) overflowed |= amounts_scatter(self, values, branches->upward, rows);
-  memcpy(amounts_data(cumulative), amounts_data(self), count * sizeof(int64_t));
+  if (count) memcpy(amounts_data(cumulative), amounts_data(self), count * sizeof(int64_t));
   const uint32_t *parent = branches->tree.parent;
   for (size_t i = count; i-- > 0;)
     if (parent[i] != NONE) overflowed |= amount_add(cumulative, parent[i], cumulative, i);
@@ -93,8 +102,9 @@ static bool sum_column(const Build *build, Amounts values, ViewColumn *sums, Vie
 
 static double least_width(const Build *build, double min_pct) {
   double total = 0;
+  Amounts widths = build->values[build->width];
   for (size_t row = 0; min_pct > 0 && row < build->forest->count; row++)
-    total += amount_as_real(build->values[build->width], row);
+    total += amount_as_real(widths, row);
   return total * min_pct / 100;
 }
 
@@ -171,9 +181,7 @@ static void forget_rows(Build *build) {
 
 static bool run(Build *build, const Filters *filters, const ViewSpec *spec, View *view) {
   Task *task = build->task;
-  if (!filter_forest(task, build->forest, filters, &build->filtered) ||
-      !merge(build, filters, spec))
-    return false;
+  if (!merge(build, filters, spec)) return false;
   for (size_t i = 0; i < build->count; i++)
     if (!sum_column(build, build->values[i], &build->sums[i], view)) return false;
   if (!spec->wants_trace) forget_rows(build);
@@ -205,6 +213,8 @@ bool view_build(Task *task, const Forest *forest, const Amounts *values, size_t 
   if (choose_columns(&build, values, column_count)) run(&build, filters, spec, view);
   for (size_t i = build.given_count; i < build.count; i++) amounts_free(build.values[i]);
   memory_free(build.values);
+  for (size_t i = 0; build.rows_are_branches && i < build.count; i++)
+    build.sums[i].self = (Amounts){0};
   columns_free(build.sums, build.count);
   memory_free(build.pivots);
   filtered_free(&build.filtered);

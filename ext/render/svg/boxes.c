@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "render/escape.h"
+#include "render/svg/digits.h"
 
-enum { MOST_DATA_PERCENT = 40 }; // of the room
+enum { MOST_BOXES = 20000, MOST_DATA_PERCENT = 40 }; // the percentage is of the room
 // Towers thinner than a few pixels may go only this many rows beyond the rest.
 enum { LEAST_ROW_LIMIT = 40, SPARE_ROWS = 8, TOWER_PIXELS = 4 };
 #define WIDTH_STEPS 1e9
@@ -101,11 +102,6 @@ static Text amounts_of(Boxes *boxes, const Box *box, bool is_self) {
 
 // ---- Data, in the order in which viewer.js reads it.
 
-static void record_number(Buffer *items, int64_t number) {
-  if (items->size) buffer_append_char(items, ',');
-  buffer_append_integer(items, number);
-}
-
 // Its position in the list of texts, where 0 is the empty one.
 static StringId add_text(Boxes *boxes, Text text) {
   size_t known = boxes->texts.entries.count;
@@ -124,9 +120,7 @@ static uint32_t add_function(Boxes *boxes, Function function) {
   Text label = label_of(boxes, &function);
   BoxFunction added = {.label = label.size == function.name.size ? name : add_text(boxes, label)};
   added.library = add_text(boxes, function.map_name);
-  StringId texts[] = {name, added.label, added.library,
-                      add_text(boxes, source_of(boxes, &function))};
-  for (size_t i = 0; i < COUNT_OF(texts); i++) record_number(&boxes->functions_json, texts[i]);
+  StringId source = add_text(boxes, source_of(boxes, &function));
 
   uint32_t code = int_map_get(&boxes->library_codes, added.library);
   if (code == NONE) {
@@ -136,6 +130,8 @@ static uint32_t add_function(Boxes *boxes, Function function) {
   added.code = code_of_function(function.name, (Code)code);
   if (!boxes->picture->scene->diff)
     added.color = function_color((Palette)boxes->palette, &function, added.code);
+  uint64_t numbers[] = {name, added.label, added.library, source, added.color};
+  append_digits(&boxes->function_digits, numbers, COUNT_OF(numbers));
   return VECTOR_PUSH(task, &boxes->functions, added) ? (uint32_t)boxes->functions.count - 1 : NONE;
 }
 
@@ -159,7 +155,7 @@ static StringId add_amounts(Boxes *boxes, const Box *box, bool is_self) {
 }
 
 static size_t data_size(const Boxes *boxes) {
-  return boxes->texts_json.size + boxes->functions_json.size + boxes->boxes_json.size;
+  return boxes->texts_json.size + boxes->function_digits.size + boxes->box_digits.size;
 }
 
 // Completes a box that has its place. False once the data is full.
@@ -170,29 +166,36 @@ static bool add_box(Boxes *boxes, Box box) {
   box.total = add_amounts(boxes, &box, false);
   box.self = add_amounts(boxes, &box, true);
   choose_look(boxes, &box);
-  int64_t numbers[] = {box.parent == NONE ? -1 : (int64_t)box.parent,
-                       box.row,
-                       llround(box.width * WIDTH_STEPS),
-                       llround(box.children_width * WIDTH_STEPS),
-                       box.function,
-                       box.total,
-                       box.self,
-                       (int64_t)box.mark << 24 | box.color};
-  for (size_t i = 0; i < COUNT_OF(numbers); i++) record_number(&boxes->boxes_json, numbers[i]);
+  // Most are told as the difference from something known, which is often 0.
+  size_t count = boxes->boxes.count;
+  const Box *before = boxes->boxes.items;
+  int64_t width = llround(box.width * WIDTH_STEPS);
+  int64_t look = (int64_t)box.mark << 24 | box.color;
+  uint64_t numbers[] = {count ? count - box.parent : 1,
+                        fold_sign(box.row - (count ? before[box.parent].row : 0)),
+                        fold_sign(width - boxes->last_width),
+                        fold_sign(llround(box.children_width * WIDTH_STEPS) - width),
+                        box.function,
+                        box.total,
+                        box.self,
+                        fold_sign(look - boxes->functions.items[box.function].color)};
+  append_digits(&boxes->box_digits, numbers, COUNT_OF(numbers));
+  boxes->last_width = width;
   return VECTOR_PUSH(task, &boxes->boxes, box) && task_tick(task, 16) &&
+         boxes->boxes.count < MOST_BOXES &&
          data_size(boxes) < boxes->room / 100 * MOST_DATA_PERCENT;
 }
 
 void boxes_append_data(const Boxes *boxes, Buffer *out) {
-  buffer_printf(out, "\"rowLimit\":%d,", boxes->row_limit);
+  buffer_printf(out, "\"digits\":\"%s\",\"rowLimit\":%d,", DIGITS, boxes->row_limit);
   buffer_printf(out, "\"drawnCount\":%zu,\"hidesRoot\":%d,\"step\":%d,\"texts\":[\"\"",
                 boxes->drawn_count, boxes_hide_root(boxes), boxes->is_icicle ? 1 : -1);
   buffer_append(out, buffer_text(&boxes->texts_json));
-  buffer_append(out, TEXT("],\"functions\":["));
-  buffer_append(out, buffer_text(&boxes->functions_json));
-  buffer_append(out, TEXT("],\"boxes\":["));
-  buffer_append(out, buffer_text(&boxes->boxes_json));
-  buffer_append_char(out, ']');
+  buffer_append(out, TEXT("],\"functions\":\""));
+  buffer_append(out, buffer_text(&boxes->function_digits));
+  buffer_append(out, TEXT("\",\"boxes\":\""));
+  buffer_append(out, buffer_text(&boxes->box_digits));
+  buffer_append_char(out, '"');
 }
 
 // ---- Choosing.
@@ -306,7 +309,7 @@ static bool hides_much(const Boxes *boxes) {
 bool boxes_choose(Boxes *boxes) {
   const Picture *picture = boxes->picture;
   Task *task = picture->task;
-  boxes->texts_json = boxes->functions_json = boxes->boxes_json = boxes->scratch =
+  boxes->texts_json = boxes->function_digits = boxes->box_digits = boxes->scratch =
       (Buffer){.task = task};
   if (picture->width == 0) return true;
   boxes->function_of_frame = memory_nones(task, picture->forest.frame_count);
@@ -327,9 +330,14 @@ void boxes_free(Boxes *boxes) {
   int_map_free(&boxes->library_codes);
   int_map_free(&boxes->amount_texts);
   buffer_free(&boxes->texts_json);
-  buffer_free(&boxes->functions_json);
-  buffer_free(&boxes->boxes_json);
+  buffer_free(&boxes->function_digits);
+  buffer_free(&boxes->box_digits);
   buffer_free(&boxes->scratch);
+  *boxes = (Boxes){.picture = boxes->picture,
+                   .palette = boxes->palette,
+                   .pixels = boxes->pixels,
+                   .is_icicle = boxes->is_icicle,
+                   .room = boxes->room};
 }
 
 // ---- Drawing.

@@ -53,9 +53,11 @@ typedef struct {
 
   size_t node_count; // before any pruning
   uint32_t *function_of_frame;
-  IntMap library_codes;                          // by the library's text
-  IntMap amount_texts;                           // by value, for a single profile
-  Buffer texts_json, functions_json, boxes_json; // the items of arrays
+  IntMap library_codes; // by the library's text
+  IntMap amount_texts;  // by value, for a single profile
+  Buffer texts_json;    // the items of an array
+  Buffer function_digits, box_digits;
+  int64_t last_width; // as it is in `box_digits`
   Buffer scratch;
 } Boxes;
 
@@ -68,6 +70,7 @@ void boxes_draw_only(Boxes *boxes, size_t count);
 size_t boxes_draw(const Boxes *boxes, int64_t y, Buffer *out);
 // Appends members of a JSON object.
 void boxes_append_data(const Boxes *boxes, Buffer *out);
+// Leaves the first five fields, so that the boxes can be chosen anew.
 void boxes_free(Boxes *boxes);
 
 // A pivot view has no place for the box that stands for everything.

@@ -1,41 +1,72 @@
-// The stacks are one tree, written depth-first as numbers. A row is FUNCTION * 6 + SHAPE * 2 +
-// LAST, then, unless its shape is BARE_PARENT, a weight for each column. viewer.js reads it.
+// The stacks are one tree, written depth first under a root that has no function. Functions are
+// numbered from 1 as they are met. viewer.js reads each row as:
+//
+//   one character   DIGITS[(SLOT * 4 + SHAPE) * 2 + whether it is its parent's last child]
+//   a number        its function, only if SLOT is CALLEE_SLOTS
+//   numbers         a weight for each column, only if SHAPE is LEAF or PARENT
+//
+// A function calls few others, so both ends remember the callees of each caller: one that is
+// spelled out goes to slot FUNCTION % CALLEE_SLOTS, and the slot stands for it from then on. Most
+// rows are thus one character.
 #include "render/svg/search_index.h"
 
 #include "base/sort.h"
 #include "render/escape.h"
+#include "render/svg/digits.h"
 
-enum { LEAF, PARENT, BARE_PARENT };
+// A UNIT_LEAF has a weight of 1 in the first column and of 0 in the others; a BARE_PARENT has none.
+typedef enum { LEAF, UNIT_LEAF, PARENT, BARE_PARENT, SHAPES } RowShape;
 
-// A number's last digit comes from the first half, and the digits before it from the second.
-static const char DIGITS[] = "#$%'()*+,-./0123456789:;=?@ABCDEFGHIJKLMNOPQ"
-                             "RSTUVWXYZ[]^_`abcdefghijklmnopqrstuvwxyz{|}~";
-enum { BASE = (sizeof DIGITS - 1) / 2 };
+// Callers whose numbers differ by a multiple of REMEMBERED_CALLERS share their slots.
+enum { CALLEE_SLOTS = DIGIT_COUNT / SHAPES / 2 - 1, REMEMBERED_CALLERS = 16384 };
+enum { ROWS_AT_ONCE = 64 };
+enum { MOST_COLUMNS = 2 * SIDE_COUNT, MOST_ROW_BYTES = 1 + (1 + MOST_COLUMNS) * MOST_DIGITS };
 
-// Arrays are by row of the forest, and have one more item for `root`, which is above them all.
+typedef struct {
+  uint32_t first_child, next_sibling; // among the rows to write
+} Links;
+
+// A row that is yet to be written, and where the slots of its caller start.
+typedef struct {
+  uint32_t row, slots;
+} Visit;
+
+// A function as rows need it. Zeroed, it has not been met.
+typedef struct {
+  uint32_t number;
+  uint32_t slots; // where those for its own callees start
+  uint8_t slot;   // the one that it takes among a caller's
+  uint8_t digit_count;
+  char digits[6]; // of the number
+} Callee;
+
+// Arrays by row of the forest have one more item for `root`, which is above them all.
 typedef struct {
   Task *task;
   const Picture *picture;
+  const uint32_t *callers;
   uint32_t root;
   // One for each side; then, if rows are left out, one for each side's weight in those.
-  int64_t *columns[2 * SIDE_COUNT];
+  int64_t *columns[MOST_COLUMNS];
   size_t column_count;
-  int64_t steps[2 * SIDE_COUNT]; // what all of a column's weights are multiples of
-  bool *is_written;
-  uint32_t *heads; // a row's first number
-  uint32_t *below; // the bytes of a row's descendants; while writing, where its next child goes
-  size_t rows_size;
+  bool borrows_columns;        // they are the sides' own values, and have no item for the root
+  int64_t steps[MOST_COLUMNS]; // what all of a column's weights are multiples of
+  Links *links;
 
-  uint32_t *numbers; // by function: its position in `functions`, or NONE
+  Callee *by_frame;
   uint32_t function_count;
+  uint32_t *slots; // CALLEE_SLOTS numbers of functions for each remembered caller
+  size_t slot_count;
+  VECTOR(Visit) visits;
   Pool library_numbers;
   Buffer functions, libraries;
 } Index;
 
 static uint32_t parent_of(const Index *index, uint32_t row) {
-  uint32_t caller = index->picture->caller[row];
-  return caller == NONE ? index->root : caller;
+  return index->callers[row] == NONE ? index->root : index->callers[row];
 }
+
+// ---- Weights.
 
 static int64_t common_divisor(int64_t a, int64_t b) {
   while (b) {
@@ -47,24 +78,42 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 }
 
 // No sum overflows, as the picture has added up the magnitudes.
-static bool gather_weights(Index *index) {
+static bool gather_columns(Index *index) {
   const Picture *picture = index->picture;
+  index->borrows_columns = false;
+  index->column_count = 0;
   for (size_t side = 0; side < picture->side_count; side++) {
     int64_t *weights = NEW(index->task, int64_t, (size_t)index->root + 1);
     if (!weights) return false;
     index->columns[index->column_count++] = weights;
     const int64_t *self = picture->scene->sides[side].self.items;
-    for (uint32_t row = 0; row < index->root; row++) {
-      if (!self[row] || picture->owner[row] == NONE) continue;
-      int64_t weight = self[row] < 0 ? -self[row] : self[row];
-      weights[picture->owner[row]] += weight;
-      index->is_written[picture->owner[row]] = true;
-      if (index->steps[side] != 1) index->steps[side] = common_divisor(weight, index->steps[side]);
-    }
-    if (!index->steps[side]) index->steps[side] = 1;
+    for (uint32_t row = 0; row < index->root; row++)
+      if (self[row] && picture_owner(picture, row) != NONE)
+        weights[picture_owner(picture, row)] += self[row] < 0 ? -self[row] : self[row];
   }
   return task_tick(index->task, index->root);
 }
+
+static bool choose_columns(Index *index) {
+  const Picture *picture = index->picture;
+  index->borrows_columns = !picture->owner;
+  for (size_t side = 0; side < picture->side_count; side++) {
+    const WeightedTree *weighted = &picture->scene->sides[side];
+    index->columns[index->column_count++] = weighted->self.items;
+    if (weighted->total != weighted->magnitude) index->borrows_columns = false;
+  }
+  if (!index->borrows_columns && !gather_columns(index)) return false;
+  for (size_t side = 0; side < picture->side_count; side++) {
+    const int64_t *weights = index->columns[side];
+    int64_t step = 0;
+    for (uint32_t row = 0; row < index->root && step != 1; row++)
+      if (weights[row] && weights[row] != step) step = common_divisor(weights[row], step);
+    index->steps[side] = step ? step : 1;
+  }
+  return true;
+}
+
+// ---- Writing.
 
 // A function is its name, then LIBRARY * 2 + whether either is cut short. Both count from 1.
 static void add_function(Index *index, uint32_t frame) {
@@ -81,74 +130,131 @@ static void add_function(Index *index, uint32_t frame) {
                 !text_fits(function.map_name, LONGEST_NAME_COLUMNS);
   buffer_append(&index->functions, TEXT("\","));
   buffer_append_integer(&index->functions, (int64_t)library * 2 + is_cut);
-  index->numbers[frame] = ++index->function_count;
+
+  uint32_t number = ++index->function_count;
+  Callee *callee = &index->by_frame[frame];
+  *callee = (Callee){.number = number,
+                     .slots = number % REMEMBERED_CALLERS * CALLEE_SLOTS,
+                     .slot = (uint8_t)(number % CALLEE_SLOTS)};
+  callee->digit_count = (uint8_t)(put_digits(callee->digits, number) - callee->digits);
 }
 
-// Gives its length. `into` is NULL to only measure.
-static inline uint32_t put_number(char *into, uint64_t number) {
-  uint32_t size = 1;
-  for (uint64_t rest = number; rest >= BASE; rest /= BASE) size++;
-  for (uint32_t at = size; into && at-- > 0; number /= BASE)
-    into[at] = DIGITS[number % BASE + (at + 1 < size ? BASE : 0)];
-  return size;
-}
-
-static inline uint32_t put_row(const Index *index, uint32_t row, char *into) {
-  uint32_t size = put_number(into, index->heads[row]);
-  for (size_t i = 0; index->heads[row] % 6 / 2 != BARE_PARENT && i < index->column_count; i++) {
-    int64_t weight = index->columns[i][row], step = index->steps[i];
-    size += put_number(into ? into + size : NULL, (uint64_t)(step == 1 ? weight : weight / step));
+// Links the rows that have a weight, and their ancestors.
+static bool link_rows(Index *index) {
+  Links *links = memset(index->links, 0xff, ((size_t)index->root + 1) * sizeof *links);
+  for (uint32_t row = index->root; row-- > 0;) {
+    bool is_written = links[row].first_child != NONE;
+    for (size_t i = 0; i < index->column_count; i++) is_written |= index->columns[i][row] != 0;
+    if (!is_written) continue;
+    Links *parent = &links[parent_of(index, row)];
+    links[row].next_sibling = parent->first_child;
+    parent->first_child = row;
   }
-  return size;
+  return task_tick(index->task, index->root);
 }
 
-// Its children must have been measured.
-static inline uint32_t measure_row(Index *index, uint32_t row, uint32_t function, bool is_last) {
-  bool has_weight = false;
-  for (size_t i = 0; i < index->column_count; i++) has_weight |= index->columns[i][row] != 0;
-  unsigned shape = !index->below[row] ? LEAF : has_weight ? PARENT : BARE_PARENT;
-  index->heads[row] = function * 6 + shape * 2 + is_last;
-  return put_row(index, row, NULL);
+static inline RowShape shape_of(const Index *index, uint32_t row, bool is_leaf) {
+  int64_t weight = index->columns[0][row], other_weights = 0;
+  for (size_t i = 1; i < index->column_count; i++) other_weights |= index->columns[i][row];
+  RowShape of_leaf = weight == index->steps[0] && !other_weights ? UNIT_LEAF : LEAF;
+  RowShape of_parent = weight | other_weights ? PARENT : BARE_PARENT;
+  return is_leaf ? of_leaf : of_parent;
 }
 
-// Starts anew, and marks the ancestors of the rows to write. False if it runs out of room, after
-// *measured rows. Knowing the sizes lets both passes go through memory in order.
-static bool measure_rows(Index *index, size_t room, size_t *measured) {
-  const Forest *forest = &index->picture->forest;
-  index->functions.size = index->libraries.size = index->rows_size = index->function_count = 0;
+// This and the next return the end of what they wrote.
+static inline char *put_weights(const Index *index, uint32_t row, char *into) {
+  for (size_t i = 0; i < index->column_count; i++)
+    into = put_digits(into, (uint64_t)(index->columns[i][row] / index->steps[i]));
+  return into;
+}
+
+// Whether a callee is remembered cannot be foreseen, so nothing here branches on it.
+static inline char *put_row(const Index *index, Visit visit, const Callee *callee, char *into) {
+  Links links = index->links[visit.row];
+  RowShape shape = shape_of(index, visit.row, links.first_child == NONE);
+  uint32_t *remembered = &index->slots[visit.slots + callee->slot];
+  unsigned is_new = *remembered != callee->number;
+  *remembered = callee->number;
+  unsigned slot = callee->slot + is_new * (CALLEE_SLOTS - (unsigned)callee->slot);
+  into[0] = DIGITS[(slot * SHAPES + shape) * 2 + (links.next_sibling == NONE)];
+  memcpy(into + 1, callee->digits, sizeof callee->digits);
+  into += 1 + is_new * callee->digit_count;
+  return shape == LEAF || shape == PARENT ? put_weights(index, visit.row, into) : into;
+}
+
+// The root has function 0, which is what every slot starts with. Only gathered columns, which may
+// hold weight that was left out, have an item for it.
+static void append_root(const Index *index, Buffer *out) {
+  char *into = buffer_reserve(out, MOST_ROW_BYTES);
+  if (!into) return;
+  if (index->borrows_columns)
+    buffer_append_char(out, DIGITS[BARE_PARENT * 2 + 1]);
+  else
+    out->size += (size_t)(put_row(index, (Visit){index->root, 0}, &(Callee){0}, into) - into);
+}
+
+// Writes the next rows, at most ROWS_AT_ONCE, and gives their number. There must be room for that
+// many, in `out` and among the visits. It stops after a new function, whose name may be long.
+static size_t append_some_rows(Index *index, Buffer *out) {
+  // Copies: as far as the compiler can tell, writing a character could change the originals.
+  const Index own = *index;
+  const uint32_t *frames = own.picture->forest.frame;
+  Visit *waiting = own.visits.items;
+  size_t waiting_count = own.visits.count, count = 0;
+  char *into = out->data + out->size;
+  for (bool is_new = false; waiting_count && count < ROWS_AT_ONCE && !is_new; count++) {
+    Visit visit = waiting[--waiting_count];
+    Links links = own.links[visit.row];
+    const Callee *callee = &own.by_frame[frames[visit.row]];
+    is_new = !callee->number;
+    if (is_new) add_function(index, frames[visit.row]);
+    into = put_row(&own, visit, callee, into);
+    if (links.next_sibling != NONE) {
+      waiting[waiting_count++] = (Visit){links.next_sibling, visit.slots};
+      __builtin_prefetch(&own.links[links.next_sibling]);
+      __builtin_prefetch(&frames[links.next_sibling]);
+      __builtin_prefetch(&own.columns[0][links.next_sibling]);
+    }
+    if (links.first_child != NONE)
+      waiting[waiting_count++] = (Visit){links.first_child, callee->slots};
+  }
+  index->visits.count = waiting_count;
+  out->size = (size_t)(into - out->data);
+  return count;
+}
+
+static void forget_functions(Index *index) {
+  index->functions.size = index->libraries.size = index->function_count = 0;
   pool_free(&index->library_numbers);
-  index->library_numbers = (Pool){0};
-  memset(index->numbers, 0xff, forest->frame_count * sizeof *index->numbers);
-  memset(index->below, 0, (forest->count + 1) * sizeof *index->below);
-  *measured = 0;
-  for (uint32_t row = index->root; row-- > 0 && task_tick(index->task, 1);) {
-    if (!index->is_written[row]) continue;
-    uint32_t parent = parent_of(index, row), frame = forest->frame[row];
-    if (index->numbers[frame] == NONE) add_function(index, frame);
-    uint32_t size = measure_row(index, row, index->numbers[frame], !index->below[parent]);
-    index->is_written[parent] = true;
-    index->below[parent] += size + index->below[row];
-    index->rows_size += size;
-    if (index->rows_size + index->functions.size + index->libraries.size > room) return false;
-    ++*measured;
-  }
-  index->rows_size += measure_row(index, index->root, 0, true);
-  return true;
+  memset(index->by_frame, 0, index->picture->forest.frame_count * sizeof *index->by_frame);
+  memset(index->slots, 0, index->slot_count * sizeof *index->slots);
 }
 
-static void append_rows(Index *index, Buffer *out) {
-  char *rows = task_tick(index->task, index->root) ? buffer_reserve(out, index->rows_size) : NULL;
-  if (!rows) return;
-  index->below[index->root] = put_row(index, index->root, rows);
-  for (uint32_t row = 0; row < index->root; row++) {
-    if (!index->is_written[row]) continue;
-    uint32_t *next = &index->below[parent_of(index, row)];
-    uint32_t end = *next + put_row(index, row, rows + *next);
-    *next = end + index->below[row];
-    index->below[row] = end;
+// Appends the rows and lists their functions anew. If those take more than `room` together, it
+// appends nothing and gives false, with the number of rows that did fit in *fitted.
+static bool append_rows(Index *index, size_t room, Buffer *out, size_t *fitted) {
+  Task *task = index->task;
+  size_t start = out->size;
+  forget_functions(index);
+  link_rows(index);
+  append_root(index, out);
+  *fitted = index->visits.count = 0;
+  Visit first = {index->links[index->root].first_child, 0};
+  if (first.row != NONE && !VECTOR_PUSH(task, &index->visits, first)) return false;
+  while (index->visits.count && buffer_reserve(out, (size_t)ROWS_AT_ONCE * MOST_ROW_BYTES) &&
+         VECTOR_RESERVE(task, &index->visits, index->visits.count + ROWS_AT_ONCE)) {
+    size_t count = append_some_rows(index, out);
+    if (!task_tick(task, count) ||
+        out->size - start + index->functions.size + index->libraries.size > room) {
+      out->size = start;
+      return false;
+    }
+    *fitted += count;
   }
-  out->size += index->rows_size;
+  return task_ok(task);
 }
+
+// ---- Leaving rows out.
 
 // Heaviest subtree first, and so parents before children. The caller frees them.
 static uint32_t *rank_rows(const Index *index) {
@@ -168,13 +274,14 @@ static uint32_t *rank_rows(const Index *index) {
 // Gives the weight of a row, whose children are gone, to its parent as missing.
 static void leave_out(Index *index, uint32_t row) {
   size_t sides = index->picture->side_count;
-  index->is_written[parent_of(index, row)] |= index->is_written[row];
-  index->is_written[row] = false;
-  for (size_t i = 0; i < index->column_count; i++)
+  for (size_t i = 0; i < index->column_count; i++) {
     index->columns[sides + i % sides][parent_of(index, row)] += index->columns[i][row];
+    index->columns[i][row] = 0;
+  }
 }
 
-static void keep_heaviest(Index *index, size_t room, size_t measured) {
+static void append_heaviest(Index *index, size_t room, Buffer *out, size_t fitted) {
+  if (!task_ok(index->task) || (index->borrows_columns && !gather_columns(index))) return;
   uint32_t *order = rank_rows(index);
   for (size_t side = 0; side < index->picture->side_count; side++) {
     index->steps[index->column_count] = index->steps[side];
@@ -182,15 +289,21 @@ static void keep_heaviest(Index *index, size_t room, size_t measured) {
   }
   size_t kept = index->root;
   while (order && task_ok(index->task)) {
-    for (size_t wanted = (measured < kept ? measured : kept) * 3 / 4; kept > wanted;)
+    for (size_t wanted = (fitted < kept ? fitted : kept) * 3 / 4; kept > wanted;)
       leave_out(index, order[--kept]);
-    if (measure_rows(index, room, &measured)) break;
+    if (append_rows(index, room, out, &fitted)) break;
   }
   memory_free(order);
 }
 
-static void append_index(Index *index, Buffer *out) {
-  buffer_printf(out, "{\"digits\":\"%s\",\"columns\":%zu,\"sides\":[", DIGITS, index->column_count);
+// ---- The whole.
+
+static void append_index(Index *index, size_t room, Buffer *out) {
+  buffer_append(out, TEXT("{\"rows\":\""));
+  size_t fitted = 0;
+  if (!append_rows(index, room, out, &fitted)) append_heaviest(index, room / 2, out, fitted / 2);
+  buffer_printf(out, "\",\"calleeSlots\":%d,\"rememberedCallers\":%d,\"columns\":%zu,\"sides\":[",
+                CALLEE_SLOTS, REMEMBERED_CALLERS, index->column_count);
   for (size_t side = 0; side < index->picture->side_count; side++)
     buffer_printf(out, "%s{\"step\":%lld,\"whole\":%lld}", side ? "," : "",
                   (long long)index->steps[side],
@@ -199,32 +312,31 @@ static void append_index(Index *index, Buffer *out) {
   buffer_append(out, buffer_text(&index->libraries));
   buffer_append(out, TEXT("],\"functions\":[null,0"));
   buffer_append(out, buffer_text(&index->functions));
-  buffer_append(out, TEXT("],\"rows\":\""));
-  append_rows(index, out);
-  buffer_append(out, TEXT("\"}"));
+  buffer_append(out, TEXT("]}"));
 }
 
 bool search_index_write(const Picture *picture, size_t room, Buffer *out) {
   Task *task = out->task;
   const Forest *forest = &picture->forest;
+  size_t callers =
+      forest->frame_count < REMEMBERED_CALLERS ? forest->frame_count + 1 : REMEMBERED_CALLERS;
   Index index = {task,
                  picture,
+                 picture_callers(picture),
                  (uint32_t)forest->count,
-                 .is_written = NEW(task, bool, forest->count + 1),
-                 .heads = NEW_UNSET(task, uint32_t, forest->count + 1),
-                 .below = NEW_UNSET(task, uint32_t, forest->count + 1),
-                 .numbers = NEW_UNSET(task, uint32_t, forest->frame_count),
+                 .links = NEW_UNSET(task, Links, forest->count + 1),
+                 .by_frame = NEW_UNSET(task, Callee, forest->frame_count),
+                 .slots = NEW_UNSET(task, uint32_t, callers * CALLEE_SLOTS),
+                 .slot_count = callers * CALLEE_SLOTS,
                  .functions = {.task = task},
                  .libraries = {.task = task}};
-  size_t measured = 0;
-  if (task_ok(task) && gather_weights(&index) && !measure_rows(&index, room, &measured))
-    keep_heaviest(&index, room / 2, measured / 2);
-  append_index(&index, out);
-  for (size_t i = 0; i < index.column_count; i++) memory_free(index.columns[i]);
-  memory_free(index.is_written);
-  memory_free(index.heads);
-  memory_free(index.below);
-  memory_free(index.numbers);
+  if (task_ok(task) && choose_columns(&index)) append_index(&index, room, out);
+  for (size_t i = 0; !index.borrows_columns && i < index.column_count; i++)
+    memory_free(index.columns[i]);
+  memory_free(index.links);
+  memory_free(index.by_frame);
+  memory_free(index.slots);
+  VECTOR_FREE(&index.visits);
   pool_free(&index.library_numbers);
   buffer_free(&index.functions);
   buffer_free(&index.libraries);

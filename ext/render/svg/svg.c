@@ -38,6 +38,8 @@ typedef struct {
   int64_t x, y;   // where the heading's next item goes
   int64_t controls_y;
   Buffer words, search_index;
+  Buffer *out;
+  size_t start; // of the page in `out`
 } Page;
 
 static void start_line(Page *page) {
@@ -144,20 +146,21 @@ static void write_heading(Page *page) {
   if (page->x > MARGIN) start_line(page);
 }
 
-static void write_script(const Page *page, int64_t origin, Buffer *out) {
+static void write_data(const Page *page, int64_t origin, Buffer *out) {
   buffer_printf(out,
                 "<metadata>{\"margin\":%d,\"rowHeight\":%d,\"origin\":%lld,\"topRow\":%d,"
                 "\"bottomRow\":%d,\"controlsY\":%lld,\"statusY\":%lld,",
                 MARGIN, ROW_HEIGHT, (long long)origin, page->boxes.top_row, page->boxes.bottom_row,
                 (long long)page->controls_y, (long long)page->y);
   boxes_append_data(&page->boxes, out);
-  buffer_append(out, TEXT("}</metadata>\n<metadata>"));
-  buffer_append(out, buffer_text(&page->search_index));
-  buffer_printf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", (const char *)SCRIPT);
+  buffer_append(out, TEXT("}</metadata>\n"));
 }
 
-// False if the boxes did not fit. There are then fewer to draw, which may change the rest.
-static bool write_page(Page *page, Buffer *out) {
+// Writes all that comes before the search index. False if the boxes did not fit: there are then
+// fewer to draw, which may change the rest.
+static bool try_to_draw(Page *page) {
+  Buffer *out = page->out;
+  out->size = page->start;
   write_heading(page);
   Boxes *boxes = &page->boxes;
   bool is_empty = !boxes->boxes.count;
@@ -189,31 +192,46 @@ static bool write_page(Page *page, Buffer *out) {
                   top + EMPTY_HEIGHT / 2,
                   page->picture->unfiltered_width > 0 ? "No stack matches" : "No samples");
   else
-    write_script(page, origin, out);
-  buffer_append(out, TEXT("</svg>\n"));
+    write_data(page, origin, out);
   return true;
 }
 
-// The view and the search index do not depend on each other.
-static void prepare_part(Task *task, void *shared, unsigned part) {
+static void draw(Task *task, Page *page, size_t room) {
+  boxes_free(&page->boxes);
+  page->boxes.room = room;
+  if (task_ok(task) && boxes_choose(&page->boxes))
+    while (!try_to_draw(page) && task_ok(task)) continue;
+}
+
+// The drawing is made beside the search index, and made again in the rare case that they do not
+// fit together.
+static void write_part(Task *task, void *shared, unsigned part) {
   Page *page = shared;
   if (part == 0) {
     double least_share = fmin(THINNEST_KEPT / DEFAULT_WIDTH, THINNEST_DRAWN / (double)page->width);
     picture_view(page->picture, least_share, DEFAULT_MAX_DEPTH);
+    draw(task, page, MOST_BOXES_ROOM);
   } else {
-    page->search_index.task = task;
-    search_index_write(page->picture, MOST_INDEX_ROOM, &page->search_index);
+    Buffer index = {.task = task};
+    search_index_write(page->picture, MOST_INDEX_ROOM, &index);
+    page->search_index = index;
   }
 }
 
-static bool prepare_page(Task *task, Page *page) {
+static void write_page(Task *task, Page *page) {
   if (parallel_parts(task, page->picture->forest.count, LEAST_ROWS_FOR_A_THREAD) > 1)
-    parallel_run(task, 2, prepare_part, page);
+    parallel_run(task, 2, write_part, page);
   else
-    for (unsigned part = 0; part < 2; part++) prepare_part(task, page, part);
+    for (unsigned part = 0; part < 2; part++) write_part(task, page, part);
   size_t room = SHARED_ROOM - page->search_index.size;
-  page->boxes.room = room < MOST_BOXES_ROOM ? room : MOST_BOXES_ROOM;
-  return task_ok(task) && boxes_choose(&page->boxes);
+  if (room < MOST_BOXES_ROOM && page->out->size - page->start > room) draw(task, page, room);
+  if (page->boxes.boxes.count) {
+    buffer_append(page->out, TEXT("<metadata>"));
+    buffer_append(page->out, buffer_text(&page->search_index));
+    buffer_printf(page->out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n",
+                  (const char *)SCRIPT);
+  }
+  buffer_append(page->out, TEXT("</svg>\n"));
 }
 
 bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
@@ -232,10 +250,9 @@ bool render_svg(const Scene *scene, unsigned palette, Buffer *out) {
                width,
                .heading = {.task = task},
                .words = {.task = task},
-               .search_index = {.task = task}};
-  size_t start = out->size;
-  if (picture_start(task, scene, &picture) && prepare_page(task, &page))
-    while (!write_page(&page, out) && task_ok(task)) out->size = start;
+               .out = out,
+               .start = out->size};
+  if (picture_start(task, scene, &picture)) write_page(task, &page);
   buffer_free(&page.search_index);
   buffer_free(&page.heading);
   buffer_free(&page.words);

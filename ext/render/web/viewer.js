@@ -19,6 +19,8 @@
   const pixels = pageWidth - 2 * page.margin;
   const frames = svg.querySelector(".frames");
   const heading = svg.querySelector(".heading");
+  const digits = new Uint8Array(128);
+  [...page.digits].forEach((digit, value) => (digits[digit.charCodeAt(0)] = value));
   const boxes = readBoxes();
   const boxOfElement = new Map();
   let focus = boxes[0];
@@ -35,23 +37,51 @@
     return parent.appendChild(element);
   }
 
+  // digits.h describes the numbers.
+  function readerOf(text) {
+    const base = page.digits.length / 2;
+    let at = 0;
+    const digit = () => digits[text.charCodeAt(at++)];
+    function number() {
+      for (let sum = 0; ;) {
+        const value = digit();
+        sum = sum * base + (value % base);
+        if (!(value >= base)) return sum;
+      }
+    }
+    function signed() {
+      const folded = number();
+      return folded % 2 ? -(folded + 1) / 2 : folded / 2;
+    }
+    return { digit, number, signed, hasMore: () => at < text.length };
+  }
+
   // ---- Frames
 
   const isHidden = (box) => page.hidesRoot && !box.parent;
 
-  function readBoxes() {
+  function readFunctions() {
     const all = [];
-    for (let at = 0; at < page.boxes.length;) {
-      const parent = all[page.boxes[at++]];
-      const box = { parent, row: page.boxes[at++], width: Math.max(1, page.boxes[at++]), x: 0 };
-      box.childrenWidth = page.boxes[at++];
-      const functionAt = page.boxes[at++] * FUNCTION_TEXTS.length;
-      FUNCTION_TEXTS.forEach(
-        (field, i) => (box[field] = page.texts[page.functions[functionAt + i]]),
-      );
-      box.total = page.texts[page.boxes[at++]];
-      box.self = page.texts[page.boxes[at++]];
-      const look = page.boxes[at++];
+    for (const read = readerOf(page.functions); read.hasMore();) {
+      const texts = FUNCTION_TEXTS.map((field) => [field, page.texts[read.number()]]);
+      all.push({ texts: Object.fromEntries(texts), color: read.number() });
+    }
+    return all;
+  }
+
+  function readBoxes() {
+    const all = [],
+      functions = readFunctions();
+    for (let read = readerOf(page.boxes), width = 0; read.hasMore();) {
+      const parent = all[all.length - read.number()];
+      const row = (parent?.row ?? 0) + read.signed();
+      width += read.signed();
+      const childrenWidth = width + read.signed();
+      const { texts, color } = functions[read.number()];
+      const box = { parent, row, width: Math.max(1, width), childrenWidth, x: 0, ...texts };
+      box.total = page.texts[read.number()];
+      box.self = page.texts[read.number()];
+      const look = color + read.signed();
       box.color = "#" + (look & 0xffffff).toString(16).padStart(6, "0");
       box.mark = MARKS[look >> 24];
       box.filled = [0, 0]; // by its children below and above
@@ -167,31 +197,40 @@
 
   // ---- Search
 
-  // search_index.c describes the format.
+  // search_index.c describes the format. Rows become arrays of their functions and parents.
   function readIndex() {
+    const [LEAF, UNIT_LEAF, PARENT, SHAPES] = [0, 1, 2, 4];
     const source = JSON.parse(indexSource.textContent);
-    const base = source.digits.length / 2,
-      digits = new Uint8Array(128);
-    for (let i = 0; i < 2 * base; i++) digits[source.digits.charCodeAt(i)] = i;
-    const numbers = new Float64Array(source.rows.length);
-    let count = 0,
-      number = 0;
-    for (let i = 0; i < source.rows.length; i++) {
-      const digit = digits[source.rows.charCodeAt(i)];
-      number = number * base + (digit % base);
-      if (digit < base) [numbers[count++], number] = [number, 0];
+    const { calleeSlots, rememberedCallers, columns } = source;
+    const most = source.rows.length;
+    const functionOf = new Uint32Array(most),
+      parentOf = new Uint32Array(most),
+      weights = new Float64Array(most * columns);
+    const callees = new Uint32Array(rememberedCallers * calleeSlots);
+    const awaited = []; // the parents of rows that are yet to come
+    let count = 0;
+    for (let read = readerOf(source.rows), parent = 0; read.hasMore(); count++) {
+      const head = read.digit();
+      const shape = (head >> 1) % SHAPES,
+        slot = Math.floor(head / 2 / SHAPES);
+      const slots = (functionOf[parent] % rememberedCallers) * calleeSlots;
+      const callee = slot < calleeSlots ? callees[slots + slot] : read.number();
+      functionOf[count] = callees[slots + (callee % calleeSlots)] = callee;
+      parentOf[count] = parent;
+      if (shape === UNIT_LEAF) weights[count * columns] = 1;
+      for (let i = 0; (shape === LEAF || shape === PARENT) && i < columns; i++)
+        weights[count * columns + i] = read.number();
+      if (head % 2 === 0) awaited.push(parent);
+      parent = shape < PARENT ? awaited.pop() : count;
     }
-    return { ...source, numbers: numbers.subarray(0, count) };
+    return { ...source, count, functionOf, parentOf, weights };
   }
 
   // For each side, the weight of the stacks that have a match, and of those that may have one.
   function weighMatches() {
-    const MISS = 0,
-      UNSURE = 1,
-      MATCH = 2,
-      LEAF = 0,
-      BARE_PARENT = 2;
-    const { functions, libraries, numbers, columns, sides } = (index ??= readIndex());
+    const [MISS, UNSURE, MATCH] = [0, 1, 2];
+    index ??= readIndex();
+    const { functions, libraries, columns, sides, count, functionOf, parentOf, weights } = index;
     const verdicts = new Uint8Array(functions.length / 2);
     for (let i = 1; i < verdicts.length; i++) {
       const code = functions[2 * i + 1];
@@ -202,16 +241,12 @@
           : MISS;
     }
     const sums = sides.map(() => [0, 0, 0]);
-    const awaited = []; // the verdicts on the callers of rows that are yet to come
-    for (let at = 0, inherited = MISS; at < numbers.length;) {
-      const row = numbers[at++],
-        shape = (row % 6) >> 1;
-      const verdict = Math.max(inherited, verdicts[Math.floor(row / 6)]);
-      for (let i = 0; shape !== BARE_PARENT && i < columns; i++)
+    const onStack = new Uint8Array(count);
+    for (let row = 0; row < count; row++) {
+      const verdict = (onStack[row] = Math.max(onStack[parentOf[row]], verdicts[functionOf[row]]));
+      for (let i = 0; i < columns; i++)
         sums[i % sides.length][i < sides.length ? verdict : Math.max(verdict, UNSURE)] +=
-          numbers[at++];
-      if (row % 2 === 0) awaited.push(inherited);
-      inherited = shape === LEAF ? awaited.pop() : verdict;
+          weights[row * columns + i];
     }
     return sides.map(({ step, whole }, side) => {
       const share = (weight) => (weight ? (100 * weight * step) / whole : 0);
