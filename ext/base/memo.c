@@ -3,7 +3,7 @@
 #include "base/pool.h"
 
 enum { FIRST_SLOTS = 64, FIRST_BLOCK_BYTES = 4 << 10, LARGEST_BLOCK_BYTES = 4 << 20 };
-enum { BATCH = 32, CACHE_LINE = 64 };
+enum { BATCH = 32 };
 
 typedef struct {
   uint32_t size;
@@ -16,8 +16,8 @@ typedef struct {
 } Slot;
 
 struct MemoTable {
-  size_t mask; // one less than the number of slots
-  _Alignas(sizeof(uint64_t)) char padding[8];
+  size_t mask;   // one less than the number of slots
+  size_t unused; // so that no slot spans two cache lines
   Slot slots[];
 };
 
@@ -31,6 +31,37 @@ static MemoTable *current_table(const Memo *memo) {
 
 static bool is_copy_of(const Copy *copy, Text text) {
   return text_equals((Text){copy->bytes, copy->size}, text);
+}
+
+static size_t at_most(size_t size, size_t limit) { return size < limit ? size : limit; }
+
+static uint64_t word_at(const char *bytes) {
+  uint64_t word;
+  memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+// Looks only at the start, the middle and the end, which tell nearly all names and lines apart.
+// The words overlap in a short text, as a branch on the size would cost more than the work.
+static inline uint32_t quick_hash(Text text) {
+  if (text.size < sizeof(uint64_t)) return (uint32_t)hash_text(text);
+  size_t last = text.size - sizeof(uint64_t);
+  uint64_t hash = text.size + word_at(text.data) * 0x9e3779b97f4a7c15U +
+                  word_at(text.data + last) * 0xc2b2ae3d27d4eb4fU;
+  hash = (hash ^ hash >> 32) + word_at(text.data + at_most(8, last)) * 0xbf58476d1ce4e5b9U +
+         word_at(text.data + last - at_most(8, last)) * 0x94d049bb133111ebU;
+  hash = (hash ^ hash >> 32) + word_at(text.data + at_most(16, last)) * 0xd6e8feb86659fd93U +
+         word_at(text.data + last / 2) * 0xff51afd7ed558ccdU;
+  return (uint32_t)((hash ^ hash >> 32) * 0x9fb21c651e98df25U >> 32);
+}
+
+// The first slot that has this hash, or NULL.
+static const Slot *first_with_hash(const MemoTable *table, uint32_t hash) {
+  for (size_t at = hash;; at++) {
+    const Slot *slot = &table->slots[at & table->mask];
+    if (!slot_copy(slot)) return NULL;
+    if (slot->hash == hash) return slot;
+  }
 }
 
 // ---- Adding
@@ -89,7 +120,8 @@ bool memo_add(Task *task, Memo *memo, Text text, uint32_t number) {
   if (!table || memo->count * 2 > table->mask) table = grow_table(task, memo, table);
   const Copy *copy = table ? keep_copy(task, memo, text) : NULL;
   if (!copy) return false;
-  fill_slot(table, copy, (uint32_t)hash_text(text), number);
+  uint32_t hash = quick_hash(text);
+  fill_slot(table, copy, first_with_hash(table, hash) ? (uint32_t)hash_text(text) : hash, number);
   memo->count++;
   return true;
 }
@@ -111,18 +143,18 @@ static uint32_t find_hashed(const MemoTable *table, Text text, uint32_t hash) {
   }
 }
 
-uint32_t memo_find(const Memo *memo, Text text) {
-  const MemoTable *table = current_table(memo);
-  return table ? find_hashed(table, text, (uint32_t)hash_text(text)) : NONE;
+// `slot` is the first with the text's quick hash, or NULL. Growing may have put it before the
+// text's own, so that hash is tried again last.
+static inline uint32_t find_from(const MemoTable *table, Text text, const Slot *slot) {
+  if (!slot) return NONE;
+  if (is_copy_of(slot_copy(slot), text)) return slot->number;
+  uint32_t number = find_hashed(table, text, (uint32_t)hash_text(text));
+  return number != NONE ? number : find_hashed(table, text, slot->hash);
 }
 
-// The first slot that has this hash, which is nearly always the text's; or NULL.
-static const Slot *likely_slot(const MemoTable *table, uint32_t hash) {
-  for (size_t at = hash;; at++) {
-    const Slot *slot = &table->slots[at & table->mask];
-    if (!slot_copy(slot)) return NULL;
-    if (slot->hash == hash) return slot;
-  }
+uint32_t memo_find(const Memo *memo, Text text) {
+  const MemoTable *table = current_table(memo);
+  return table ? find_from(table, text, first_with_hash(table, quick_hash(text))) : NONE;
 }
 
 // A look-up waits for memory twice: for the slot and for the copy. Taking each step for all texts
@@ -131,22 +163,18 @@ static void find_batch(const MemoTable *table, const Text *texts, size_t count, 
   uint32_t hashes[BATCH];
   const Slot *slots[BATCH];
   for (size_t i = 0; i < count; i++) {
-    hashes[i] = (uint32_t)hash_text(texts[i]);
+    hashes[i] = quick_hash(texts[i]);
     __builtin_prefetch(&table->slots[hashes[i] & table->mask]);
   }
   for (size_t i = 0; i < count; i++) {
-    slots[i] = likely_slot(table, hashes[i]);
+    slots[i] = first_with_hash(table, hashes[i]);
     if (!slots[i]) continue;
     const Copy *copy = slot_copy(slots[i]);
     __builtin_prefetch(copy);
     __builtin_prefetch(copy->bytes + texts[i].size / 2);
     __builtin_prefetch(copy->bytes + texts[i].size);
   }
-  for (size_t i = 0; i < count; i++)
-    numbers[i] = !slots[i] ? NONE
-                 : is_copy_of(slot_copy(slots[i]), texts[i])
-                     ? slots[i]->number
-                     : find_hashed(table, texts[i], hashes[i]);
+  for (size_t i = 0; i < count; i++) numbers[i] = find_from(table, texts[i], slots[i]);
 }
 
 void memo_find_all(const Memo *memo, const Text *texts, size_t count, uint32_t *numbers) {

@@ -1,8 +1,9 @@
 // Remembers a number for each text. One thread adds while any others look up, without locks, so a
 // look-up on another thread may miss the latest texts. A zeroed memo is empty.
 //
-// The table is open-addressed, and a slot points to a copy of its text that follows the text's
-// size. Nothing moves or is freed before the end: a table that was outgrown may still have readers.
+// The table is open-addressed. A slot points to the size and the bytes of a copy of its text, and
+// is filed under a quick hash of a few of those bytes or, if that is taken, under a hash of them
+// all. Nothing moves or is freed before the end: a table that was outgrown may still have readers.
 #pragma once
 
 #include <stdatomic.h>

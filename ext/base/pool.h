@@ -34,10 +34,6 @@ StringId pool_append(Task *task, Pool *pool, Text text);
 // NO_STRING if absent.
 StringId pool_find(const Pool *pool, Text text);
 
-// The same for each text in turn, and faster once the pool outgrows the processor's cache.
-void pool_find_all(const Pool *pool, const Text *texts, size_t count, StringId *ids);
-bool pool_intern_all(Task *task, Pool *pool, const Text *texts, size_t count, StringId *ids);
-
 // The bytes never move, have a NUL after them, and are not aligned. NO_STRING has NULL data.
 static inline Text pool_text(const Pool *pool, StringId id) {
   return id ? pool->entries.items[id - 1] : (Text){0};

@@ -8,12 +8,6 @@ int text_compare(Text a, Text b) {
   return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-Text text_trim(Text text) {
-  while (text.size && char_is_space(text.data[0])) text = text_from(text, 1);
-  while (text.size && char_is_space(text.data[text.size - 1])) text.size--;
-  return text;
-}
-
 bool text_contains(Text text, Text part) {
   return !part.size || (text.size && memmem(text.data, text.size, part.data, part.size));
 }
@@ -48,13 +42,29 @@ size_t text_character(Text text, uint32_t *code_point) {
   return size;
 }
 
+// Whether these words are all ASCII.
+static inline bool is_ascii(const char *bytes, size_t word_count) {
+  uint64_t all = 0;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < word_count; i++) {
+    uint64_t word;
+    memcpy(&word, bytes + i * sizeof word, sizeof word);
+    all |= word;
+  }
+  return !(all & 0x8080808080808080U);
+}
+
 size_t text_valid_size(Text text) {
   size_t size = 0;
-  for (size_t step = 1; step && size < text.size; size += step) {
-    uint64_t word = UINT64_MAX;
-    if (text.size - size >= sizeof word) memcpy(&word, text.data + size, sizeof word);
-    bool is_ascii = !(word & 0x8080808080808080U);
-    step = is_ascii ? sizeof word : text_character(text_from(text, size), &(uint32_t){0});
+  while (size < text.size) {
+    while (text.size - size >= 64 && is_ascii(text.data + size, 8)) size += 64;
+    while (text.size - size >= 8 && is_ascii(text.data + size, 1)) size += 8;
+    while (size < text.size && !(text.data[size] & 0x80)) size++;
+    while (size < text.size && (text.data[size] & 0x80)) {
+      size_t step = text_character(text_from(text, size), &(uint32_t){0});
+      if (!step) return size;
+      size += step;
+    }
   }
   return size;
 }
@@ -71,10 +81,26 @@ static bool push_digit(int64_t *value, int digit, bool negative) {
          !__builtin_add_overflow(*value, negative ? -digit : digit, value);
 }
 
+enum { SAFE_DIGITS = 18 }; // so many cannot overflow
+
+// Appends decimal digits to *value, which then has at most SAFE_DIGITS. False for anything else.
+static bool push_safe_digits(Text digits, int64_t *value) {
+  int64_t sum = *value;
+  for (size_t i = 0; i < digits.size; i++) {
+    if (!char_is_digit(digits.data[i])) return false;
+    sum = sum * 10 + (digits.data[i] - '0');
+  }
+  *value = sum;
+  return true;
+}
+
 bool text_to_integer(Text text, int64_t *value) {
   bool negative = take_sign(&text);
   int64_t sum = 0;
-  for (size_t i = 0; i < text.size; i++)
+  size_t safe = text.size < SAFE_DIGITS ? text.size : SAFE_DIGITS;
+  if (!push_safe_digits(text_head(text, safe), &sum)) return false;
+  if (negative) sum = -sum;
+  for (size_t i = safe; i < text.size; i++)
     if (!char_is_digit(text.data[i]) || !push_digit(&sum, text.data[i] - '0', negative))
       return false;
   *value = sum;
@@ -133,6 +159,13 @@ static int numeral_digit(const Numeral *numeral, int64_t position) {
 static bool numeral_scale(const Numeral *numeral, unsigned shift, int64_t *value) {
   int64_t kept = (int64_t)numeral->whole.size + numeral->exponent + shift;
   int64_t sum = 0;
+  int64_t zeros = kept - (int64_t)(numeral->whole.size + numeral->fraction.size);
+  if (zeros >= 0 && kept <= SAFE_DIGITS) { // nothing to round, and nothing can overflow
+    push_safe_digits(numeral->whole, &sum);
+    push_safe_digits(numeral->fraction, &sum);
+    *value = (numeral->negative ? -sum : sum) * power_of_ten((unsigned)zeros);
+    return true;
+  }
   for (int64_t i = 0; i < kept; i++)
     if (!push_digit(&sum, numeral_digit(numeral, i), numeral->negative)) return false;
   int carry = numeral_digit(numeral, kept) >= 5;

@@ -37,10 +37,14 @@ static inline bool text_equals(Text a, Text b) {
 }
 static inline bool char_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool char_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+static inline Text text_trim(Text text) {
+  while (text.size && char_is_space(text.data[0])) text = text_from(text, 1);
+  while (text.size && char_is_space(text.data[text.size - 1])) text.size--;
+  return text;
+}
 
 // Byte order, shorter first.
 int text_compare(Text a, Text b);
-Text text_trim(Text text);
 bool text_contains(Text text, Text part);
 // Cuts *rest at the first separator, and returns what came before it: all, if there is none.
 Text text_split(Text *rest, char separator);

@@ -11,6 +11,103 @@ bool trie_reserve(Task *task, Trie *trie, size_t total) {
   return true;
 }
 
+// Adds a line of only children below the newest node, which has none yet.
+static bool add_chain(Task *task, Trie *trie, const uint32_t *keys, size_t count) {
+  if (!trie_reserve(task, trie, trie->count + count)) return false;
+  uint32_t newest = (uint32_t)trie->count - 1;
+  uint32_t *parent = trie->parent + newest + 1, *key = trie->key + newest + 1;
+  uint32_t *first_child = trie->first_child + newest;
+  for (uint32_t i = 0; i < count; i++) {
+    first_child[i] = newest + i + 1;
+    parent[i] = newest + i;
+    key[i] = keys[i];
+  }
+  first_child[count] = NONE;
+  trie->count += count;
+  return true;
+}
+
+bool trie_add_below(Task *task, Trie *trie, uint32_t parent, const uint32_t *keys, size_t count,
+                    uint32_t *nodes) {
+  size_t known = trie->count, level = 0;
+  for (; level < count && trie->count == known; level++) {
+    nodes[level] = parent = trie_child(task, trie, parent, keys[level]);
+    if (parent == NONE) return false;
+  }
+  if (level < count && !add_chain(task, trie, keys + level, count - level)) return false;
+  for (; level < count; level++) nodes[level] = ++parent;
+  return true;
+}
+
+enum { MOST_WALKERS = 64 };
+
+// How far a path has been followed: to `node`, by the keys before `next`.
+typedef struct {
+  uint32_t node, next, end;
+} Walker;
+
+// Each is false where the walker can go no further, and prefetches what the other will need.
+static bool walk_to_other_child(const Trie *trie, const uint32_t *keys, Walker *walker) {
+  uint32_t child =
+      int_map_probe(&trie->other_children, int_map_pair(walker->node, keys[walker->next]))->value;
+  if (child == NONE) return false;
+  walker->node = child;
+  __builtin_prefetch(&trie->first_child[child]);
+  __builtin_prefetch(&trie->key[child + 1]); // most often its first child
+  return ++walker->next < walker->end;
+}
+
+static bool walk_along_first_children(const Trie *trie, const uint32_t *keys, Walker *walker) {
+  uint32_t node = walker->node, next = walker->next, first = trie->first_child[node];
+  while (first != NONE && trie->key[first] == keys[next]) {
+    node = first;
+    first = ++next < walker->end ? trie->first_child[node] : NONE;
+  }
+  walker->node = node;
+  walker->next = next;
+  if (first == NONE) return false;
+  int_map_prefetch(&trie->other_children, int_map_pair(node, keys[next]));
+  return true;
+}
+
+// Follows the paths as far as they exist. The walkers take turns, so their waits overlap.
+static void walk_known_nodes(const Trie *trie, const uint32_t *keys, Walker *walkers,
+                             size_t count) {
+  Walker *going[MOST_WALKERS];
+  size_t going_count = 0;
+  for (size_t i = 0; i < count && trie->other_children.count; i++)
+    if (walkers[i].next < walkers[i].end) going[going_count++] = &walkers[i];
+  while (going_count) {
+    size_t arrived = 0;
+    for (size_t i = 0; i < going_count; i++)
+      if (walk_to_other_child(trie, keys, going[i])) going[arrived++] = going[i];
+    going_count = 0;
+    for (size_t i = 0; i < arrived; i++)
+      if (walk_along_first_children(trie, keys, going[i])) going[going_count++] = going[i];
+  }
+}
+
+bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t *ends,
+                    size_t count, uint32_t *leaves) {
+  for (size_t first = 0; first < count; first += MOST_WALKERS) {
+    Walker walkers[MOST_WALKERS];
+    size_t batch = count - first < MOST_WALKERS ? count - first : MOST_WALKERS;
+    for (size_t i = 0; i < batch; i++)
+      walkers[i] = (Walker){NONE, first + i ? ends[first + i - 1] : 0, ends[first + i]};
+    if (!task_tick(task, walkers[batch - 1].end - walkers[0].next)) return false;
+    walk_known_nodes(trie, keys, walkers, batch);
+    for (size_t i = 0; i < batch; i++) {
+      uint32_t node = walkers[i].node;
+      for (uint32_t next = walkers[i].next; next < walkers[i].end; next++) {
+        node = trie_child(task, trie, node, keys[next]);
+        if (node == NONE) return false;
+      }
+      leaves[first + i] = node;
+    }
+  }
+  return task_ok(task);
+}
+
 bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path) {
   size_t depth = 0;
   for (uint32_t at = node; at != NONE; at = trie->parent[at]) depth++;

@@ -42,6 +42,15 @@ static inline uint32_t trie_child(Task *task, Trie *trie, uint32_t parent, uint3
   return node == fresh ? trie_append(task, trie, parent, key) : node;
 }
 
+// Calls trie_child with each key in turn, going down from `parent`, and lists the nodes.
+bool trie_add_below(Task *task, Trie *trie, uint32_t parent, const uint32_t *keys, size_t count,
+                    uint32_t *nodes);
+
+// Calls trie_child along each of several paths from the root, in turn, but waits less for memory.
+// Path i has the keys before ends[i] that follow path i - 1. leaves[i] is NONE for an empty one.
+bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t *ends,
+                    size_t count, uint32_t *leaves);
+
 // Replaces *path with the nodes from the root down to `node`; none for NONE.
 bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path);
 

@@ -13,10 +13,12 @@ static Text period_unit(Text name) {
 uint32_t perf_events_series(PerfEvents *events, Text name, bool has_periods, bool is_timed) {
   Builder *builder = events->builder;
   if (!name.size) name = TEXT("period");
-  StringId id = builder_string(builder, name);
+  if (!text_equals(name, profile_text(builder->profile, events->last_name)))
+    events->last_name = builder_string(builder, name);
   if (!task_ok(builder->task)) return NONE;
   uint32_t fresh = (uint32_t)events->sample_counts.count;
-  uint32_t series = int_map_intern(builder->task, &events->series_by_name, id, fresh);
+  uint32_t series =
+      int_map_intern(builder->task, &events->series_by_name, events->last_name, fresh);
   if (series != fresh) return series;
   if (!VECTOR_PUSH(builder->task, &events->sample_counts, 0)) return NONE;
 

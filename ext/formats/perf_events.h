@@ -11,6 +11,7 @@
 typedef struct {
   Builder *builder;
   IntMap series_by_name;
+  StringId last_name;
   Numbers sample_counts; // by series; before any selection, which must not change the default
 } PerfEvents;
 

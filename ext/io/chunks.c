@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 
 // A piece fits the cache of one core, so it is still there when it is scanned.
-enum { PIECE_BYTES = 256 << 10 };
+enum { PIECE_BYTES = 256 << 10, PIECES_PER_THREAD = 3 };
 enum { RING_SIZE = CHUNK_SLOTS - 1, SPANNING_SLOT = RING_SIZE };
 
 // The bytes between two cuts. Fewer than PIECE_BYTES are the input's last.
@@ -33,6 +33,7 @@ typedef struct {
 
   // Only the calling thread uses these.
   uint64_t next_offset;
+  unsigned most_ahead; // pieces that are offered and not yet taken
   bool offered_last;
   Buffer spanning; // the start of a line that the next piece goes on with
 
@@ -111,7 +112,7 @@ static Text read_in_order(Chunks *chunks, Piece *piece) {
 
 static void offer_pieces(Chunks *chunks) {
   Input *input = chunks->input;
-  while (chunks->offered - chunks->taken < RING_SIZE && !chunks->offered_last) {
+  while (chunks->offered - chunks->taken < chunks->most_ahead && !chunks->offered_last) {
     // A file may have grown, but what lies past its known end is not worth reading ahead.
     if (chunks->is_file && chunks->next_offset > input->size && chunks->offered > chunks->taken)
       return;
@@ -215,6 +216,9 @@ bool chunks_read(Input *input, ChunkReader reader) {
                    .next_offset = input->offset,
                    .spanning = {.task = task},
                    .monitor = OS_MONITOR_UNLOCKED};
+  // How far a stream is read ahead decides which of two errors is met first, so that is fixed.
+  unsigned for_file = PIECES_PER_THREAD * parallel_parts(task, RING_SIZE, 1);
+  chunks.most_ahead = chunks.is_file && for_file < RING_SIZE ? for_file : RING_SIZE;
   offer_pieces(&chunks);
   if (task_ok(task))
     parallel_run(task, parallel_parts(task, (size_t)chunks.offered, 2), run_part, &chunks);

@@ -52,6 +52,16 @@ static void *read_large_file(void *path) {
   return NULL;
 }
 
+// The renamed roots make the text long enough to be written by several threads.
+static void write_large_text(void) {
+  sqlite3 *db = open_database(":memory:");
+  expect(db,
+         "SELECT sum(self_value) FROM flamegraph_top(CAST(flamegraph_folded(flamegraph_read(?1), "
+         "'{\"rename\": [[\"^root\", \"a root with a long name \"]]}') AS BLOB))",
+         "folded", SAMPLES);
+  sqlite3_close(db);
+}
+
 static const char *const QUERIES[] = {
     "SELECT count(*) FROM flamegraph(?1, '{\"view\": \"bottom_up\", \"hide_frame\": \"^x\"}')",
     "SELECT count(*) FROM flamegraph_top(?1, '{\"rename\": [[\"a\", \"b\"]]}')",
@@ -113,6 +123,7 @@ int main(int argc, char **argv) {
   start(&data, read_large_file, "perf.data");
   pthread_join(text, NULL);
   pthread_join(data, NULL);
+  write_large_text();
 
   sqlite3 *common = open_database(":memory:"), *shared = open_database("shared.db");
   ask(shared, "PRAGMA journal_mode = WAL", NULL, NULL);

@@ -21,7 +21,7 @@ def main(folder: Path) -> None:
 
     rng = random.Random(1)
     functions = [(library, i) for library in range(LIBRARIES) for i in range(FUNCTIONS)]
-    with (folder / "perf.txt").open("w") as text:
+    with (folder / "perf.txt").open("w") as text, (folder / "folded").open("w") as folded:
         for sample in range(SAMPLES):
             stack = rng.choices(functions, k=3)
             recording.sample(*(((library + 1) << 20) + 16 * i + 4 for library, i in stack))
@@ -29,6 +29,7 @@ def main(folder: Path) -> None:
                 recording.end_round()
             frames = "".join(f"\t{i} f{library}_{i} (lib{library}.so)\n" for library, i in stack)
             text.write(f"app 1 1.{sample:06}: 1 cycles:\n{frames}\n")
+            folded.write(f"root{sample // 50};f{stack[0][1]} 1\n")  # new names until the end
     (folder / "perf.data").write_bytes(recording.file())
 
 

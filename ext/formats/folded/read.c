@@ -44,26 +44,32 @@ static uint32_t frame_named(FoldedStacks *stacks, Text name) {
   return frame;
 }
 
-// The line's other frames start at the splitter's name `first_name`.
-static uint32_t stack_callsite(FoldedStacks *stacks, const Splitter *splitter,
-                               const SplitLine *line, size_t first_name) {
+static bool add_unknown_frames(FoldedStacks *stacks, Splitter *splitter) {
+  uint32_t *frames = splitter->frames.items;
+  for (size_t i = 0; i < splitter->names.count; i++)
+    if (frames[i] == NONE && (frames[i] = frame_named(stacks, splitter->names.items[i])) == NONE)
+      return false;
+  return task_tick(stacks->builder->task, splitter->names.count);
+}
+
+static uint32_t stack_callsite(FoldedStacks *stacks, const SplitLine *line,
+                               const uint32_t *other_frames) {
   Builder *builder = stacks->builder;
   size_t depth = (size_t)line->shared_frames + line->other_frames;
   if (depth > LIMIT_STACK_DEPTH)
     task_fail(builder->task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
-  if (!task_tick(builder->task, line->other_frames) ||
-      !VECTOR_RESERVE(builder->task, &stacks->callsites, depth))
+  if (!depth) return stacks->root;
+  if (!task_ok(builder->task) || !VECTOR_RESERVE(builder->task, &stacks->callsites, depth))
     return NONE;
   uint32_t *callsites = stacks->callsites.items;
-  uint32_t callsite = line->shared_frames ? callsites[line->shared_frames - 1] : stacks->root;
-  for (size_t level = line->shared_frames, name = first_name; level < depth; level++, name++) {
-    uint32_t frame = splitter->frames.items[name];
-    if (frame == NONE) frame = frame_named(stacks, splitter->names.items[name]);
-    callsites[level] = callsite = builder_callsite(builder, callsite, frame);
-  }
-  return callsite;
+  uint32_t parent = line->shared_frames ? callsites[line->shared_frames - 1] : stacks->root;
+  return trie_add_below(builder->task, &builder->profile->callsites, parent, other_frames,
+                        line->other_frames, callsites + line->shared_frames)
+             ? callsites[depth - 1]
+             : NONE;
 }
 
+// `first_name` is the place of the line's other frames in the splitter.
 static bool add_line(FoldedStacks *stacks, const Input *input, const Splitter *splitter,
                      const SplitLine *line, size_t first_name) {
   Builder *builder = stacks->builder;
@@ -78,9 +84,10 @@ static bool add_line(FoldedStacks *stacks, const Input *input, const Splitter *s
   if (line->kind == LINE_TOO_HEAVY)
     task_fail(builder->task, "the weight %.*s overflows 64 bits", TEXT_SHOWN(parsed->weight));
   stacks->stack_count++;
+  const uint32_t *other_frames = line->other_frames ? splitter->frames.items + first_name : NULL;
   uint32_t series = builder->profile->metrics.items[stacks->metric].series;
   return (builder_align_decimals(builder, stacks->metric, &weight, parsed->decimals) &&
-          builder_sample(builder, series, 0, stack_callsite(stacks, splitter, line, first_name), 0,
+          builder_sample(builder, series, 0, stack_callsite(stacks, line, other_frames), 0,
                          &weight)) ||
          task_locate(builder->task, "line %" PRId64, input->line);
 }
@@ -88,6 +95,7 @@ static bool add_line(FoldedStacks *stacks, const Input *input, const Splitter *s
 bool folded_stacks_add(FoldedStacks *stacks, const Input *input, Text line) {
   Splitter *splitter = &stacks->splitter;
   return splitter_run(stacks->builder->task, splitter, line, '\n', &stacks->frame_by_name) &&
+         add_unknown_frames(stacks, splitter) &&
          add_line(stacks, input, splitter, splitter->lines.items, 0);
 }
 
@@ -126,7 +134,8 @@ static bool take_chunk(void *shared, unsigned slot, Text lines) {
   (void)lines;
   Reader *reader = shared;
   Input *input = reader->input;
-  const Splitter *splitter = &reader->splitters[slot];
+  Splitter *splitter = &reader->splitters[slot];
+  add_unknown_frames(&reader->stacks, splitter);
   for (size_t i = 0, name = 0; i < splitter->lines.count && task_ok(input->task); i++) {
     const SplitLine *line = &splitter->lines.items[i];
     input->line++;

@@ -26,10 +26,14 @@ static bool sample_takes_frames(const Sample *sample) {
 static bool add_closed_samples(Parser *parser) {
   size_t count = parser->closed_count;
   parser->closed_count = 0;
-  for (const Sample *sample = parser->closed; sample < parser->closed + count; sample++)
-    if (!perf_events_sample(&parser->events, sample->series, sample->ts, sample->callsite,
+  uint32_t callsites[COUNT_OF(parser->closed)];
+  if (!stacks_take_callsites(&parser->stacks, callsites)) return false;
+  for (size_t i = 0; i < count; i++) {
+    const Sample *sample = &parser->closed[i];
+    if (!perf_events_sample(&parser->events, sample->series, sample->ts, callsites[i],
                             sample->origin, sample->period))
       return task_locate(parser->builder->task, "line %" PRId64, sample->line);
+  }
   return true;
 }
 
@@ -37,10 +41,9 @@ static bool sample_close(Parser *parser) {
   Sample *sample = &parser->sample;
   if (!sample->is_open) return true;
   sample->is_open = false;
-  sample->callsite = stacks_close(&parser->stacks);
+  if (!stacks_close(&parser->stacks)) return false;
   parser->closed[parser->closed_count++] = *sample;
-  return parser->closed_count < COUNT_OF(parser->closed) ? task_ok(parser->builder->task)
-                                                         : add_closed_samples(parser);
+  return parser->closed_count < COUNT_OF(parser->closed) || add_closed_samples(parser);
 }
 
 static bool skip_line(Parser *parser, const char *why, Text text) {

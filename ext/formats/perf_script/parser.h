@@ -13,7 +13,6 @@ typedef struct {
   bool is_double_spaced;
   int64_t line, ts, period;
   uint32_t series, origin;
-  uint32_t callsite; // once it is closed
 } Sample;
 
 typedef struct {

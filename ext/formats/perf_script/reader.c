@@ -10,6 +10,7 @@
 enum { LAYOUT_BYTES = 128 << 10, MOST_LAYOUT_BYTES = 8 << 20 };
 // Shorter lines are left to the parser, so that the headers of a chunk take little memory.
 enum { LEAST_HEADER_BYTES = 16 };
+enum { RUNS_AHEAD = 12 };
 
 // What a line is, as far as it alone tells.
 typedef enum { RUN_OF_FRAMES, RUN_BLANK, RUN_HEADER, RUN_OTHER } RunKind;
@@ -18,6 +19,7 @@ typedef enum { RUN_OF_FRAMES, RUN_BLANK, RUN_HEADER, RUN_OTHER } RunKind;
 typedef struct {
   RunKind kind;
   uint32_t line_count;
+  uint32_t start, size; // of the text of that one line
 } Run;
 
 typedef struct {
@@ -40,8 +42,10 @@ static Text line_at(const Scan *scan, Text lines, size_t line) {
 
 // ---- Scanning
 
-static bool scan_other_line(Task *task, Scan *scan, Text line, bool has_tids) {
-  Run run = {line.size ? RUN_OTHER : RUN_BLANK, 1};
+static bool scan_other_line(Task *task, Scan *scan, Text lines, size_t index, bool has_tids) {
+  Text line = line_at(scan, lines, index);
+  Run run = {line.size ? RUN_OTHER : RUN_BLANK, 1, (uint32_t)(line.data - lines.data),
+             (uint32_t)line.size};
   if (line.size >= LEAST_HEADER_BYTES) {
     run.kind = RUN_HEADER;
     if (!VECTOR_PUSH(task, &scan->headers, header_parse(line, has_tids))) return false;
@@ -65,12 +69,11 @@ static bool scan_chunk(Task *task, void *shared, unsigned slot, Text lines) {
          start = (size_t)ends[line++] + 1)
       frames[frame_count++] = chunk_line(lines, start, ends[line]);
     if (line > first) {
-      if (!VECTOR_PUSH(task, &scan->runs, (Run){RUN_OF_FRAMES, (uint32_t)(line - first)}))
+      if (!VECTOR_PUSH(task, &scan->runs,
+                       (Run){.kind = RUN_OF_FRAMES, .line_count = (uint32_t)(line - first)}))
         return false;
     } else {
-      if (!scan_other_line(task, scan, chunk_line(lines, start, ends[line]),
-                           reader->parser.layout.has_tids))
-        return false;
+      if (!scan_other_line(task, scan, lines, line, reader->parser.layout.has_tids)) return false;
       start = (size_t)ends[line++] + 1;
     }
     if (frame_count < COUNT_OF(frames) && line < count) continue;
@@ -93,6 +96,12 @@ static bool take_frames(Parser *parser, const Scan *scan, Text lines, size_t fir
   return true;
 }
 
+// The text is in the cache of the core that scanned it.
+static void prefetch_line(Text lines, Run run) {
+  __builtin_prefetch(lines.data + run.start);
+  __builtin_prefetch(lines.data + run.start + run.size);
+}
+
 static bool take_chunk(void *shared, unsigned slot, Text lines) {
   Reader *reader = shared;
   Parser *parser = &reader->parser;
@@ -101,13 +110,14 @@ static bool take_chunk(void *shared, unsigned slot, Text lines) {
   size_t line = 0, entry = 0, header = 0;
   for (size_t i = 0; i < scan->runs.count && task_ok(parser->builder->task); i++) {
     Run run = scan->runs.items[i];
+    if (i + RUNS_AHEAD < scan->runs.count) prefetch_line(lines, scan->runs.items[i + RUNS_AHEAD]);
     if (run.kind == RUN_OF_FRAMES) {
       take_frames(parser, scan, lines, line, scan->entries.items + entry, run.line_count);
       entry += run.line_count;
     } else if (run.kind == RUN_BLANK) {
       parser_line(parser, TEXT(""), NULL);
     } else {
-      parser_line(parser, line_at(scan, lines, line),
+      parser_line(parser, (Text){lines.data + run.start, run.size},
                   run.kind == RUN_HEADER ? &scan->headers.items[header++] : NULL);
     }
     line += run.line_count;

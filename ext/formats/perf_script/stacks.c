@@ -75,22 +75,33 @@ static uint32_t take_frame(Stacks *stacks) {
   return frame;
 }
 
-uint32_t stacks_close(Stacks *stacks) {
-  uint32_t callsite = NONE;
-  task_tick(stacks->builder->task, stacks->open.count);
-  while (stacks->open.count) {
-    uint32_t frame = stacks->lone_frames.items[stacks->open.items[stacks->open.count - 1]];
+bool stacks_close(Stacks *stacks) {
+  Task *task = stacks->builder->task;
+  Indices *open = &stacks->open, *closed = &stacks->closed_frames;
+  if (!VECTOR_RESERVE(task, closed, closed->count + open->count)) return false;
+  while (open->count) {
+    uint32_t frame = stacks->lone_frames.items[open->items[open->count - 1]];
     if (frame == NONE || stacks->saw_inlined)
       frame = take_frame(stacks);
     else
-      stacks->open.count--;
-    callsite = builder_callsite(stacks->builder, callsite, frame);
+      open->count--;
+    closed->items[closed->count++] = frame;
   }
-  return callsite;
+  return VECTOR_PUSH(task, &stacks->closed_ends, (uint32_t)closed->count) && task_ok(task);
+}
+
+bool stacks_take_callsites(Stacks *stacks, uint32_t *callsites) {
+  Builder *builder = stacks->builder;
+  size_t count = stacks->closed_ends.count;
+  stacks->closed_frames.count = stacks->closed_ends.count = 0;
+  return trie_add_paths(builder->task, &builder->profile->callsites, stacks->closed_frames.items,
+                        stacks->closed_ends.items, count, callsites);
 }
 
 void stacks_free(Stacks *stacks) {
   VECTOR_FREE(&stacks->open);
+  VECTOR_FREE(&stacks->closed_frames);
+  VECTOR_FREE(&stacks->closed_ends);
   memo_free(&stacks->entry_by_text);
   VECTOR_FREE(&stacks->lone_frames);
   VECTOR_FREE(&stacks->entries);

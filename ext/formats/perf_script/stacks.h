@@ -17,7 +17,8 @@ typedef struct {
 // Start with `{.builder = builder}`.
 typedef struct {
   Builder *builder;
-  Indices open; // the entries of the sample being read
+  Indices open;                       // the entries of the sample being read
+  Indices closed_frames, closed_ends; // stacks that wait for their callsites, each root first
 
   VECTOR(StackEntry) entries;
   Indices lone_frames; // by entry: the frame of that function alone, or NONE until it is needed
@@ -31,7 +32,9 @@ typedef struct {
 bool stacks_add_frame(Stacks *stacks, Text text);
 bool stacks_add_source(Stacks *stacks, Text text);
 
-// Empties the open stack. NONE if it had no frames, or on failure.
-uint32_t stacks_close(Stacks *stacks);
+// Makes the open stack the last of the closed ones.
+bool stacks_close(Stacks *stacks);
+// Gives the callsite of each closed stack, NONE for one without frames, and forgets them.
+bool stacks_take_callsites(Stacks *stacks, uint32_t *callsites);
 
 void stacks_free(Stacks *stacks);

@@ -16,15 +16,32 @@ static uint32_t find_process(Threads *threads, int64_t pid, StringId name) {
   return process;
 }
 
-uint32_t threads_origin(Threads *threads, const Header *header) {
+static RecentThread find_thread(Threads *threads, const Header *header) {
   Builder *builder = threads->builder;
   int64_t pid = header->pid;
   uint32_t told_pid = int_map_get(&threads->pid_by_tid, (uint64_t)header->tid);
   if (pid == NO_NUMBER && told_pid != NONE) pid = told_pid;
   StringId name = builder_string(builder, header->comm);
   note_name(threads, pid, header->tid, name);
-  uint32_t thread = builder_thread(builder, find_process(threads, pid, name), header->tid, name);
-  return builder_origin(builder, thread, header->cpu, NO_STRING);
+  return (RecentThread){
+      .pid = header->pid,
+      .tid = header->tid,
+      .name = profile_text(builder->profile, name),
+      .thread = builder_thread(builder, find_process(threads, pid, name), header->tid, name),
+      .origin = NONE,
+      .generation = threads->side_events + 1};
+}
+
+uint32_t threads_origin(Threads *threads, const Header *header) {
+  uint32_t hash = (uint32_t)((uint64_t)header->tid * 0x9e3779b1U);
+  RecentThread *recent = &threads->recent[hash >> (32 - RECENT_THREAD_BITS)];
+  if (recent->generation != threads->side_events + 1 || recent->tid != header->tid ||
+      recent->pid != header->pid || !text_equals(recent->name, header->comm))
+    *recent = find_thread(threads, header);
+  if (recent->origin == NONE || recent->cpu != header->cpu)
+    recent->origin = builder_origin(threads->builder, recent->thread, header->cpu, NO_STRING);
+  recent->cpu = header->cpu;
+  return recent->origin;
 }
 
 static void note_thread(Threads *threads, Text ids, char separator, Text name) {
@@ -32,6 +49,7 @@ static void note_thread(Threads *threads, Text ids, char separator, Text name) {
   if (!text_to_integer(text_split(&ids, separator), &pid) || !text_to_integer(ids, &tid) ||
       pid < 0 || pid >= NONE || tid < 0)
     return;
+  threads->side_events++;
   int_map_set(threads->builder->task, &threads->pid_by_tid, (uint64_t)tid, (uint32_t)pid);
   note_name(threads, pid, tid, builder_string(threads->builder, name));
 }

@@ -4,12 +4,25 @@
 #include "formats/perf_script/lines.h"
 #include "model/builder.h"
 
+// What a header said, and what that was in the builder.
+typedef struct {
+  int64_t pid, tid, cpu;
+  Text name;
+  uint32_t thread, origin;
+  uint64_t generation;
+} RecentThread;
+
+enum { RECENT_THREAD_BITS = 7 };
+
 // Start with `{.builder = builder}`.
 typedef struct {
   Builder *builder;
   IntMap pid_by_tid;  // from side events, for headers with a tid alone
   IntMap name_by_pid; // the main thread's latest name
   IntMap process_by_pid;
+  // By a hash of the tid. An entry holds for as long as no side event tells of threads.
+  RecentThread recent[1 << RECENT_THREAD_BITS];
+  uint64_t side_events; // an entry's generation is one more than this was, so a zeroed one is old
 } Threads;
 
 // NONE on failure.

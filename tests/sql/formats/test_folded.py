@@ -129,6 +129,12 @@ def test_writing_adds_up_one_name_in_two_libraries(db):
     assert folded(db, (sample.format("a.so") + sample.format("b.so")).encode()) == "run 20\n"
 
 
+def test_names_that_are_written_alike_have_their_callees_merged(db):
+    text = b"a;x;deep 1\na;z 2\nb;x;deep 4\nb;y 8\nb 16\nc;x 32\n"
+    written = folded(db, text, rename=[["^a$", "f;g"], ["^b$", "f:g"]])
+    assert written == "c;x 32\nf:g 16\nf:g;x;deep 5\nf:g;y 8\nf:g;z 2\n"
+
+
 def test_written_names_cannot_break_a_line(db):
     rename = [["^a$", "# x"], ["^b$", "[u8; 4]\r\nz"]]
     written = folded(db, b"a;b 1\n", rename=rename)

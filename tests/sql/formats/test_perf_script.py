@@ -231,6 +231,24 @@ def test_a_process_is_named_after_its_main_thread(db):
     assert scalar(db, "SELECT count(*) FROM process WHERE pid = 70") == 1
 
 
+def test_a_thread_is_what_its_latest_lines_say(db):
+    def sample(who, cpu):
+        return f"{who} [{cpu:03}] 5.000000: cycles:\n{STACK}\n"
+
+    fork = "sh    70 [000] 5.000000: PERF_RECORD_FORK(70:71):(70:70)\n"
+    text = sample("sh    71", 0) + sample("sh    71", 1) + fork + sample("sh    71", 1)
+    many = [(None, tid, "app", 1) for tid in range(1000, 1300)] * 2
+    text += sample("app    71", 1) + "".join(sample(f"app  {row[1]}", 1) for row in many)
+    import_profile(db, text.encode())
+    assert origins(db, "pid, tid, thread, cpu") == [
+        (None, 71, "sh", 0),
+        (None, 71, "sh", 1),
+        (70, 71, "sh", 1),
+        (70, 71, "app", 1),
+        *many,
+    ]
+
+
 FILE_HEADER = """\
 # ========
 # captured on    : Fri Jan  2 11:26:54 2026
@@ -330,7 +348,7 @@ def test_refusals_name_their_cause(db, text, options, message):
 
 
 def test_a_long_recording_with_repeated_stacks(db, tmp_path):
-    """Stacks are recalled rather than parsed, and some straddle the pieces that are read."""
+    """Frames are recalled rather than parsed, and some straddle the pieces that are read."""
     rng = random.Random(2)
     known = [rng.choices(FUNCTIONS, k=rng.randint(1, 40)) for _ in range(900)]
     picks = rng.choices(known, k=6000)
