@@ -1,15 +1,45 @@
-// Writes folded stacks: each distinct stack once, in order of its names.
+// Writes folded stacks: each distinct stack once, in order of its names. A walk over the tree lays
+// the lines out, and then every core fills in a share of them.
+#include "base/bounds.h"
+#include "base/parallel.h"
 #include "base/sort.h"
 #include "formats/writers.h"
 
+// Sizes and places are in bytes, and fit as the output is limited.
+typedef struct {
+  uint32_t callsite;
+  uint32_t start;       // in the output
+  uint32_t stack_size;  // with the space after it
+  uint32_t shared_size; // of the first frames and their semicolons, which the line before has too
+  uint32_t tail_start;  // in `tails`
+} Line;
+
+// Siblings that wait for the walk.
+typedef struct {
+  size_t first;     // in `waiting`; they end where the next level starts
+  size_t path_size; // of their parent's stack and a semicolon
+} Level;
+
 typedef struct {
   Task *task;
-  Pool names; // as written
-  Trie stacks;
-  int64_t *weights;
-  // The order of the output. The roots are the children of one more node, after the others.
+  const Profile *profile;
+  Pool names;          // as written
+  uint32_t *name_rank; // by frame: equal for equal names, and ascending with them
+  Text *name;          // by frame
+  int64_t *weights;    // by callsite
+  // The roots are the children of one more node, after the callsites.
   uint32_t *first_child, *next_sibling;
+
+  Indices waiting; // the next callsite last
+  VECTOR(Level) levels;
+  VECTOR(Line) lines; // and one more that marks the end
+  Buffer tails;       // each line's weight and line feed
+  size_t size;
+  char *output;
+  unsigned parts;
 } Folder;
+
+// ---- Names
 
 // A name may not end its frame or its line, nor turn the line into a comment.
 static StringId written_name(Folder *folder, Text name, Buffer *scratch) {
@@ -31,102 +61,195 @@ static StringId written_name(Folder *folder, Text name, Buffer *scratch) {
   return pool_intern(folder->task, &folder->names, buffer_text(scratch));
 }
 
-// Frames that differ in library or line have one name, so their stacks are merged again.
-static bool merge_stacks(Folder *folder, const Profile *profile) {
+static int compare_names(const void *names, uint32_t a, uint32_t b) {
+  return text_compare(pool_text(names, a), pool_text(names, b));
+}
+
+static bool rank_names(Folder *folder) {
   Task *task = folder->task;
-  const Trie *callsites = &profile->callsites;
-  StringId *names = NEW(task, StringId, profile->frames.count);
-  uint32_t *nodes = NEW_UNSET(task, uint32_t, callsites->count);
-  folder->weights = NEW(task, int64_t, callsites->count);
-  trie_reserve(task, &folder->stacks, callsites->count);
+  const Profile *profile = folder->profile;
+  size_t frame_count = profile->frames.count;
+  folder->name = NEW_UNSET(task, Text, frame_count);
+  folder->name_rank = NEW_UNSET(task, uint32_t, frame_count);
+  StringId *ids = NEW_UNSET(task, StringId, frame_count);
   Buffer scratch = {.task = task};
-  for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
-    uint32_t frame = callsites->key[i], parent = callsites->parent[i];
-    if (!names[frame]) {
-      Symbol function = frame_function(profile, &profile->frames.items[frame], 0);
-      names[frame] = written_name(folder, profile_text(profile, function.name), &scratch);
-    }
-    nodes[i] =
-        trie_child(task, &folder->stacks, parent == NONE ? NONE : nodes[parent], names[frame]);
+  for (size_t i = 0; i < frame_count && task_tick(task, 1); i++) {
+    Symbol function = frame_function(profile, &profile->frames.items[i], 0);
+    ids[i] = written_name(folder, profile_text(profile, function.name), &scratch);
   }
-  const Metric *metric = &profile->metrics.items[profile->default_metric];
-  const Series *series = &profile->series.items[metric->series];
-  for (size_t row = 0; row < series->count && task_tick(task, 1); row++)
-    task_add(task, &folder->weights[nodes[series->callsite[row]]], metric_value(metric, row));
-  trie_seal(&folder->stacks);
+  size_t count = folder->names.entries.count;
+  StringId *sorted = NEW_UNSET(task, StringId, count);
+  uint32_t *rank_by_id = NEW_UNSET(task, uint32_t, count + 1);
+  for (uint32_t i = 0; i < count && task_ok(task); i++) sorted[i] = i + 1;
+  if (task_ok(task) && sort_indices(task, sorted, count, compare_names, &folder->names)) {
+    for (uint32_t rank = 0; rank < count; rank++) rank_by_id[sorted[rank]] = rank;
+    for (size_t i = 0; i < frame_count; i++) {
+      folder->name[i] = pool_text(&folder->names, ids[i]);
+      folder->name_rank[i] = rank_by_id[ids[i]];
+    }
+  }
   buffer_free(&scratch);
-  memory_free(nodes);
-  memory_free(names);
+  memory_free(ids);
+  memory_free(sorted);
+  memory_free(rank_by_id);
   return task_ok(task);
 }
 
-static int compare_names(const void *context, uint32_t a, uint32_t b) {
-  const Folder *folder = context;
-  return text_compare(pool_text(&folder->names, folder->stacks.key[a]),
-                      pool_text(&folder->names, folder->stacks.key[b]));
-}
+// ---- Laying the lines out
 
-static bool sort_children(Folder *folder, size_t parent, Indices *children) {
-  children->count = 0;
-  for (uint32_t node = folder->first_child[parent]; node != NONE; node = folder->next_sibling[node])
-    if (!VECTOR_PUSH(folder->task, children, node)) return false;
-  if (children->count < 2) return true;
-  sort_indices(folder->task, children->items, children->count, compare_names, folder);
-  uint32_t next = NONE;
-  for (size_t i = children->count; i-- > 0; next = children->items[i])
-    folder->next_sibling[children->items[i]] = next;
-  folder->first_child[parent] = next;
-  return task_ok(folder->task);
-}
-
-static bool order_stacks(Folder *folder) {
+static bool index_callsites(Folder *folder) {
   Task *task = folder->task;
-  size_t count = folder->stacks.count;
+  const Profile *profile = folder->profile;
+  size_t count = profile->callsites.count;
+  folder->weights = NEW(task, int64_t, count);
   folder->first_child = memory_nones(task, count + 1);
   folder->next_sibling = NEW_UNSET(task, uint32_t, count);
   for (uint32_t node = 0; node < count && task_tick(task, 1); node++) {
-    uint32_t parent = folder->stacks.parent[node];
+    uint32_t parent = profile->callsites.parent[node];
     uint32_t *first = &folder->first_child[parent == NONE ? count : parent];
     folder->next_sibling[node] = *first;
     *first = node;
   }
-  Indices children = {0};
-  for (size_t parent = 0; parent <= count && task_tick(task, 1); parent++)
-    sort_children(folder, parent, &children);
-  VECTOR_FREE(&children);
+  const Metric *metric = &profile->metrics.items[profile->default_metric];
+  const Series *series = &profile->series.items[metric->series];
+  for (size_t row = 0; row < series->count && task_tick(task, 1); row++)
+    task_add(task, &folder->weights[series->callsite[row]], metric_value(metric, row));
   return task_ok(task);
 }
 
-static void write_lines(const Folder *folder, unsigned decimals, Buffer *out) {
-  Buffer path = {.task = folder->task}; // each name is followed by `;`
-  uint32_t node = folder->first_child[folder->stacks.count];
-  while (node != NONE && task_tick(folder->task, 1)) {
-    buffer_append(&path, pool_text(&folder->names, folder->stacks.key[node]));
-    if (folder->weights[node]) {
-      buffer_append(out, buffer_text(&path));
-      buffer_append_char(out, ' ');
-      buffer_append_decimal(out, folder->weights[node], decimals);
-      buffer_append_char(out, '\n');
+static uint32_t rank_of(const Folder *folder, uint32_t callsite) {
+  return folder->name_rank[folder->profile->callsites.key[callsite]];
+}
+
+static Text name_of(const Folder *folder, uint32_t callsite) {
+  return folder->name[folder->profile->callsites.key[callsite]];
+}
+
+static int compare_ranks_descending(const void *folder, uint32_t a, uint32_t b) {
+  return (rank_of(folder, a) < rank_of(folder, b)) - (rank_of(folder, a) > rank_of(folder, b));
+}
+
+// Makes a level of the callsites in this list of siblings, if there are any.
+static bool add_level(Folder *folder, uint32_t first_sibling, size_t path_size) {
+  Task *task = folder->task;
+  Indices *waiting = &folder->waiting;
+  size_t first = waiting->count;
+  for (uint32_t node = first_sibling; node != NONE; node = folder->next_sibling[node])
+    if (!VECTOR_PUSH(task, waiting, node)) return false;
+  size_t count = waiting->count - first;
+  if (count > 1)
+    sort_indices(task, waiting->items + first, count, compare_ranks_descending, folder);
+  return !count || VECTOR_PUSH(task, &folder->levels, (Level){first, path_size});
+}
+
+// Takes the next callsite off the innermost level. Frames that differ in library or line have one
+// name, so it gets the weights and the children of its siblings of that name.
+static uint32_t take_merged_callsite(Folder *folder) {
+  Indices *waiting = &folder->waiting;
+  size_t first = folder->levels.items[folder->levels.count - 1].first;
+  uint32_t node = waiting->items[--waiting->count];
+  while (waiting->count > first &&
+         rank_of(folder, waiting->items[waiting->count - 1]) == rank_of(folder, node)) {
+    uint32_t twin = waiting->items[--waiting->count];
+    task_add(folder->task, &folder->weights[node], folder->weights[twin]);
+    for (uint32_t child = folder->first_child[twin], next; child != NONE; child = next) {
+      next = folder->next_sibling[child];
+      folder->next_sibling[child] = folder->first_child[node];
+      folder->first_child[node] = child;
     }
-    buffer_append_char(&path, ';');
-    uint32_t next = folder->first_child[node];
-    for (; next == NONE && node != NONE; node = folder->stacks.parent[node]) {
-      path.size -= pool_text(&folder->names, folder->stacks.key[node]).size + 1;
-      next = folder->next_sibling[node];
-    }
-    node = next;
   }
-  buffer_free(&path);
+  if (waiting->count == first) folder->levels.count--;
+  return node;
+}
+
+static bool add_line(Folder *folder, uint32_t callsite, size_t stack_size, size_t shared_size) {
+  const Profile *profile = folder->profile;
+  Line line = {callsite, (uint32_t)folder->size, (uint32_t)stack_size, (uint32_t)shared_size,
+               (uint32_t)folder->tails.size};
+  buffer_append_decimal(&folder->tails, folder->weights[callsite],
+                        profile->metrics.items[profile->default_metric].decimals);
+  buffer_append_char(&folder->tails, '\n');
+  folder->size += stack_size + folder->tails.size - line.tail_start;
+  return VECTOR_PUSH(folder->task, &folder->lines, line);
+}
+
+// Stops early once the size is past the limit.
+static bool lay_lines_out(Folder *folder) {
+  Task *task = folder->task;
+  size_t shared_size = 0;
+  add_level(folder, folder->first_child[folder->profile->callsites.count], 0);
+  while (folder->levels.count && folder->size <= LIMIT_OUTPUT_BYTES && task_tick(task, 1)) {
+    size_t path_size = folder->levels.items[folder->levels.count - 1].path_size;
+    if (path_size < shared_size) shared_size = path_size;
+    for (uint32_t node = take_merged_callsite(folder), child;; node = child) {
+      path_size += name_of(folder, node).size + 1;
+      if (folder->weights[node]) {
+        if (!add_line(folder, node, path_size, shared_size)) return false;
+        shared_size = path_size;
+      }
+      child = folder->first_child[node];
+      if (child == NONE || folder->size > LIMIT_OUTPUT_BYTES || !task_tick(task, 1)) break;
+      if (folder->next_sibling[child] == NONE) continue; // an only child needs no level
+      add_level(folder, child, path_size);
+      break;
+    }
+  }
+  Line end = {.start = (uint32_t)folder->size, .tail_start = (uint32_t)folder->tails.size};
+  return task_ok(task) && VECTOR_PUSH(task, &folder->lines, end);
+}
+
+// ---- Filling them in
+
+// Copies the start from the line before, and writes the other frames from the leaf up.
+static void write_line(const Folder *folder, const Line *line, bool is_first) {
+  char *text = folder->output + line->start;
+  size_t shared_size = is_first ? 0 : line->shared_size;
+  if (shared_size) {
+    memcpy(text, folder->output + line[-1].start, shared_size);
+    text[shared_size - 1] = ';';
+  }
+  uint32_t node = line->callsite;
+  for (size_t end = line->stack_size; end > shared_size;) {
+    Text name = name_of(folder, node);
+    text[end - 1] = ';';
+    end -= name.size + 1;
+    memcpy(text + end, name.data, name.size);
+    node = folder->profile->callsites.parent[node];
+  }
+  text[line->stack_size - 1] = ' ';
+  memcpy(text + line->stack_size, folder->tails.data + line->tail_start,
+         line[1].tail_start - line->tail_start);
+}
+
+static void write_share(Task *task, void *shared, unsigned part) {
+  const Folder *folder = shared;
+  uint64_t size = folder->size;
+  uint64_t start = size * part / folder->parts, end = size * (part + 1) / folder->parts;
+  const Line *first = folder->lines.items;
+  while (first->start < start) first++;
+  for (const Line *line = first; line->start < end && task_tick(task, 1 + line->stack_size / 64);
+       line++)
+    write_line(folder, line, line == first);
 }
 
 bool folded_write(const Profile *profile, Buffer *out) {
-  Folder folder = {.task = out->task};
-  if (merge_stacks(&folder, profile) && order_stacks(&folder))
-    write_lines(&folder, profile->metrics.items[profile->default_metric].decimals, out);
-  pool_free(&folder.names);
-  trie_free(&folder.stacks);
+  enum { LEAST_SHARE_BYTES = 1 << 20 };
+  Task *task = out->task;
+  Folder folder = {.task = task, .profile = profile, .tails = {.task = task}};
+  if (rank_names(&folder) && index_callsites(&folder)) lay_lines_out(&folder);
   memory_free(folder.weights);
   memory_free(folder.first_child);
   memory_free(folder.next_sibling);
-  return task_ok(out->task);
+  folder.output = task_ok(task) ? buffer_reserve(out, folder.size) : NULL;
+  folder.parts = parallel_parts(task, folder.size, LEAST_SHARE_BYTES);
+  if (folder.output && parallel_run(task, folder.parts, write_share, &folder))
+    out->size += folder.size;
+  pool_free(&folder.names);
+  memory_free(folder.name);
+  memory_free(folder.name_rank);
+  VECTOR_FREE(&folder.waiting);
+  VECTOR_FREE(&folder.levels);
+  VECTOR_FREE(&folder.lines);
+  buffer_free(&folder.tails);
+  return task_ok(task);
 }
