@@ -14,12 +14,12 @@
 typedef struct MemoTable MemoTable;
 
 typedef struct {
-  _Atomic(MemoTable *) table;
-  char apart[64]; // from what only the adding thread uses
   size_t count;
   VECTOR(void *) blocks; // every table and every block of copies
   char *unused;          // in the newest block of copies
   size_t unused_size, block_size;
+  char apart[64]; // keeps what the adding thread writes from the cache line that all threads read
+  _Atomic(MemoTable *) table;
 } Memo;
 
 // The text is absent, and shorter than 4 GiB. The number is not NONE.
