@@ -117,10 +117,12 @@ int main(int argc, char **argv) {
   sqlite3_auto_extension((void (*)(void))sqlite3_flamegraph_init);
   stop_midway("perf.txt");
   stop_midway("perf.data");
+  stop_midway("trace");
 
   pthread_t text, data;
   start(&text, read_large_file, "perf.txt");
   start(&data, read_large_file, "perf.data");
+  read_large_file("trace");
   pthread_join(text, NULL);
   pthread_join(data, NULL);
   write_large_text();

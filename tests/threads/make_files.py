@@ -4,6 +4,7 @@ import random
 import sys
 from pathlib import Path
 
+import perfetto_traces as traces
 from perf_data_files import CODE_OFFSET, Recording, elf_file
 
 SAMPLES = 400_000  # as in connections.c
@@ -16,7 +17,11 @@ def main(folder: Path) -> None:
     recording.comm("app")
     for library in range(LIBRARIES):
         path = folder / f"lib{library}.so"
-        path.write_bytes(elf_file((f"f{library}_{i}", 16 * i, 16) for i in range(FUNCTIONS)))
+        build_id = bytes([library + 1]) * 20
+        symbols = ((f"f{library}_{i}", 16 * i, 16) for i in range(FUNCTIONS))
+        path.write_bytes(elf_file(symbols, build_id))
+        if library:  # these are loaded while the samples are being read
+            recording.build_id(path, build_id)
         recording.mmap(path, (library + 1) << 20, offset=CODE_OFFSET)
 
     rng = random.Random(1)
@@ -31,6 +36,11 @@ def main(folder: Path) -> None:
             text.write(f"app 1 1.{sample:06}: 1 cycles:\n{frames}\n")
             folded.write(f"root{sample // 50};f{stack[0][1]} 1\n")  # new names until the end
     (folder / "perf.data").write_bytes(recording.file())
+
+    stacks = [[f"f{i}" for i in rng.choices(range(50), k=3)] for _ in range(1000)]
+    samples = traces.trace(*(traces.sample(id_, id_) for id_ in range(1, len(stacks) + 1)))
+    start = traces.trace(traces.start(*stacks))
+    (folder / "trace").write_bytes(start + samples * (SAMPLES // len(stacks)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -216,6 +217,32 @@ def test_kallsyms_in_the_cache(read, tmp_path):
     made = in_kernel(KERNEL)
     made.build_id("/boot/vmlinux", ID_A, KERNEL_MODE)
     assert read(made) == {("vfs_read",): 1}
+
+
+def test_symbols_that_are_loaded_while_the_samples_are_read(libdw, read, db, tmp_path):
+    write(tmp_path / f".debug/.build-id/01/{ID_A.hex()[2:]}/kallsyms", KALLSYMS)
+    made, expected, rng = in_kernel(KERNEL), Counter({("vfs_read",): 1}), random.Random(1)
+    made.build_id("/boot/vmlinux", ID_A, KERNEL_MODE)
+    frames = []
+    for library in range(40):
+        build_id, start = bytes([library + 1]) * 20, BASE + (library << 20)
+        is_another_build = library == 3
+        content = elf_file([(f"f{library}", 0, 0x100)], ID_B if is_another_build else build_id)
+        path = write(tmp_path / f"lib{library}.so", content)
+        made.mmap(path, start, offset=CODE_OFFSET)
+        made.build_id(path, build_id)
+        frames.append((start + 4, "[lib3.so]" if is_another_build else f"f{library}"))
+    stack = []
+    for count in range(12000):  # libraries come into use all along
+        stack = stack[: rng.randrange(8)] + rng.choices(frames[: 2 + count // 300], k=14)
+        made.sample(*(address for address, _ in reversed(stack)), tid=rng.randrange(1, 100))
+        expected[tuple(name for _, name in stack)] += 1
+        if count % 100 == 0:
+            made.end_round()
+    assert read(made) == expected
+    assert re.fullmatch(r".*lib3.so: no name .* has build id .*", causes(db))
+    repeated = "SELECT 1 FROM stack_profile_callsite GROUP BY parent_id, frame_id HAVING count(*) > 1"
+    assert rows(db, repeated) == []
 
 
 def test_vmlinux(libdw, read, tmp_path):

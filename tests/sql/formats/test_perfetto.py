@@ -81,6 +81,29 @@ def test_each_sequence_has_ids_of_its_own_until_it_clears_them(db, seed):
         assert stacks(db, content, strict=True) == expected
 
 
+def test_a_long_trace_is_read_in_order_and_its_offsets_stay_right(db):
+    rng = random.Random(1)
+    parts, expected = [], Counter()
+    for _ in range(7):
+        known = [tuple(rng.choices("abcde", k=rng.randrange(1, 6))) for _ in range(200)]
+        samples = trace(*(sample(id_, tid=id_ * 997) for id_ in range(1, 201)))
+        parts.append(trace(start(*known)) + samples * 50)
+        expected.update(known * 50)
+    plain = b"".join(parts)
+    for content in plain, trace({DEFLATED: zlib.compress(plain, 1)}):
+        assert stacks(db, content, strict=True) == expected
+    import_profile(db, plain + trace(sample(201)) + plain, replace=True)
+    assert [reason.split(":")[0] for _, reason in problems(db)] == [f"offset {len(plain)}"]
+    with pytest.raises(sqlite3.OperationalError, match=f"offset {len(plain)}: .*never sent"):
+        stacks(db, plain + trace(sample(201)) + plain, strict=True)
+
+
+def test_times_of_every_length(db):
+    stamps = [2**bits - less for bits in range(1, 63) for less in (1, 0)]
+    content = trace(start("a"), *(sample(ts=ts) for ts in stamps))
+    assert times(db, content) == stamps
+
+
 def test_samples_without_a_stack_are_left_out_and_losses_counted(db):
     others = [{1: 0, 6: 99}, {2: 10, 18: 4}, {2: 10, 18: 2}, {2: 10, 18: 3}, {1: 0, 17: 5}]
     content = trace(start("a"), sample(), *({SEQUENCE: 1, PERF_SAMPLE: body} for body in others))

@@ -2,6 +2,7 @@
 
 import html
 import json
+import random
 import re
 import shutil
 
@@ -169,6 +170,20 @@ def test_the_matched_share_counts_what_is_not_drawn(db, browser, show, options, 
     show(svg(db, source, **options))
     for pattern in ("^f7$", "f2", "f"):
         share = matching_share(source, pattern, keep)
+        assert search(browser, pattern) == f"Matched {share:.2f}% of the profile"
+
+
+def test_search_is_exact_among_many_functions_and_callees(db, browser, show):
+    rng = random.Random(1)
+    stacks = {
+        ";".join(f"f{rng.randrange(limit)}" for limit in (3, 40, 30000, 30000, 5)[:depth])
+        for depth in rng.choices(range(1, 6), k=40000)
+    }
+    weights = (3, 3, 6, 3 * 10**4)
+    source = "".join(f"{stack} {rng.choice(weights)}\n" for stack in sorted(stacks)).encode()
+    show(svg(db, source))
+    for pattern in ("^f4$", "77", "^f2...."):
+        share = matching_share(source, pattern)
         assert search(browser, pattern) == f"Matched {share:.2f}% of the profile"
 
 
