@@ -178,6 +178,8 @@ bool text_to_scaled(Text text, unsigned shift, int64_t *value) {
 }
 
 bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals) {
+  *decimals = 0;
+  if (text_to_integer(text, digits)) return true;
   Numeral numeral;
   if (!numeral_parse(text, &numeral)) return false;
   while (text_ends_with(numeral.fraction, TEXT("0"))) numeral.fraction.size--;

@@ -51,10 +51,9 @@ Text folded_line_less_number(const FoldedLine *line) {
   return is_plain_number(take_last_word(&stack)) ? stack : TEXT("");
 }
 
-// Keeps the frames that this stack has in common with the one before.
-static void keep_shared_frames(Splitter *splitter, Text stack) {
+// Keeps the frames that lie in the first `shared` bytes, which the stack before had too.
+static void keep_shared_frames(Splitter *splitter, Text stack, size_t shared) {
   Indices *ends = &splitter->frame_ends;
-  size_t shared = scan_shared_prefix(stack, splitter->previous);
   bool ends_a_frame = shared == stack.size || stack.data[shared] == ';';
   while (ends->count && ends->items[ends->count - 1] >= shared + ends_a_frame) ends->count--;
   splitter->previous = stack;
@@ -85,7 +84,8 @@ static bool add_other_frames(Task *task, Splitter *splitter, Text stack) {
   return true;
 }
 
-static bool split_line(Task *task, Splitter *splitter, Text text) {
+// The line starts with `shared` bytes of the stack before.
+static bool split_line(Task *task, Splitter *splitter, Text text, size_t shared) {
   if (!VECTOR_PUSH(task, &splitter->lines, (SplitLine){.text = text})) return false;
   SplitLine *line = &splitter->lines.items[splitter->lines.count - 1];
   line->kind = folded_line_parse(text, &line->parsed);
@@ -93,7 +93,8 @@ static bool split_line(Task *task, Splitter *splitter, Text text) {
   // heaptrack ends every frame with a semicolon, the last one too.
   if (text_ends_with(stack, TEXT(";"))) stack.size--;
   if (stack.size) {
-    keep_shared_frames(splitter, stack);
+    if (stack.data != text.data) shared = scan_shared_prefix(stack, splitter->previous);
+    keep_shared_frames(splitter, stack, shared < stack.size ? shared : stack.size);
     line->shared_frames = (uint32_t)splitter->frame_ends.count;
     if (!add_other_frames(task, splitter, stack)) return false;
     line->other_frames = (uint32_t)splitter->frame_ends.count - line->shared_frames;
@@ -105,12 +106,14 @@ bool splitter_run(Task *task, Splitter *splitter, Text text, char line_end,
                   const Memo *frame_by_name) {
   splitter->lines.count = splitter->names.count = splitter->frame_ends.count = 0;
   splitter->previous = (Text){0};
-  Indices *ends = &splitter->line_ends;
-  if (!scan_find_all(task, text, line_end, ends) || (!text_ends_with(text, (Text){&line_end, 1}) &&
-                                                     !VECTOR_PUSH(task, ends, (uint32_t)text.size)))
-    return false;
-  for (size_t i = 0, start = 0; i < ends->count; start = (size_t)ends->items[i++] + 1)
-    if (!split_line(task, splitter, chunk_line(text, start, ends->items[i]))) return false;
+  Text rest = text;
+  do {
+    size_t shared = scan_shared_prefix(rest, splitter->previous); // so no line ends there
+    Text after = text_from(rest, shared);
+    size_t end = shared + text_split(&after, line_end).size;
+    if (!split_line(task, splitter, chunk_line(rest, 0, end), shared)) return false;
+    rest = after;
+  } while (rest.size);
   if (!VECTOR_RESERVE(task, &splitter->frames, splitter->names.count)) return false;
   memo_find_all(frame_by_name, splitter->names.items, splitter->names.count,
                 splitter->frames.items);
@@ -122,6 +125,5 @@ void splitter_free(Splitter *splitter) {
   VECTOR_FREE(&splitter->names);
   VECTOR_FREE(&splitter->frames);
   VECTOR_FREE(&splitter->frame_ends);
-  VECTOR_FREE(&splitter->line_ends);
   VECTOR_FREE(&splitter->semicolons);
 }

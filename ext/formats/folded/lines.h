@@ -36,7 +36,7 @@ typedef struct {
   // Files are mostly sorted, so a stack shares most of its frames with the one before.
   Text previous;
   Indices frame_ends; // in that stack
-  Indices line_ends, semicolons;
+  Indices semicolons;
   char apart[64]; // from the next splitter, which another thread writes
 } Splitter;
 

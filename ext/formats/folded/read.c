@@ -119,6 +119,7 @@ typedef struct {
   Input *input;
   FoldedStacks stacks;
   TwoWeights suspicion;
+  uint64_t bytes_taken;
   Splitter splitters[CHUNK_SLOTS];
 } Reader;
 
@@ -130,9 +131,39 @@ static bool scan_chunk(Task *task, void *shared, unsigned slot, Text lines) {
                       &reader->stacks.frame_by_name);
 }
 
+// The first eighth of a file tells roughly how often the tree will branch, so that the table of
+// its branches need not grow again and again.
+static void reserve_for_the_rest(Reader *reader, size_t chunk_size) {
+  enum { SHARES = 8 };
+  uint64_t share = reader->input->size / SHARES;
+  bool ends_the_share = reader->bytes_taken < share && share <= reader->bytes_taken + chunk_size;
+  reader->bytes_taken += chunk_size;
+  if (!ends_the_share) return;
+  Trie *tree = &reader->stacks.builder->profile->callsites;
+  int_map_reserve(reader->input->task, &tree->other_children, tree->other_children.count * SHARES);
+}
+
+// A line's first new frame is looked up in a large table. Its parent is known ahead of time unless
+// a line in between branches off nearer to the root. Unless it is inlined, gcc drops the call.
+static inline __attribute__((always_inline)) void
+prefetch_branches(const FoldedStacks *stacks, const Splitter *splitter, size_t first, size_t name) {
+  enum { LINES_AHEAD = 3 };
+  const IntMap *children = &stacks->builder->profile->callsites.other_children;
+  uint32_t known_depth = NONE;
+  for (size_t i = first; i < splitter->lines.count && i < first + LINES_AHEAD; i++) {
+    const SplitLine *line = &splitter->lines.items[i];
+    uint32_t depth = line->shared_frames;
+    if (depth && depth <= known_depth && line->other_frames)
+      int_map_prefetch(
+          children, int_map_pair(stacks->callsites.items[depth - 1], splitter->frames.items[name]));
+    if (depth < known_depth) known_depth = depth;
+    name += line->other_frames;
+  }
+}
+
 static bool take_chunk(void *shared, unsigned slot, Text lines) {
-  (void)lines;
   Reader *reader = shared;
+  reserve_for_the_rest(reader, lines.size);
   Input *input = reader->input;
   Splitter *splitter = &reader->splitters[slot];
   add_unknown_frames(&reader->stacks, splitter);
@@ -142,6 +173,7 @@ static bool take_chunk(void *shared, unsigned slot, Text lines) {
     two_weights_observe(input->task, &reader->suspicion, line);
     add_line(&reader->stacks, input, splitter, line, name);
     name += line->other_frames;
+    if (task_ok(input->task)) prefetch_branches(&reader->stacks, splitter, i + 1, name);
   }
   return task_ok(input->task);
 }
