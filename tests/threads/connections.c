@@ -57,7 +57,8 @@ static void write_large_text(void) {
   sqlite3 *db = open_database(":memory:");
   expect(db,
          "SELECT sum(self_value) FROM flamegraph_top(CAST(flamegraph_folded(flamegraph_read(?1), "
-         "'{\"rename\": [[\"^root\", \"a root with a long name \"]]}') AS BLOB))",
+         "'{\"rename\": [[\"^root\", \"a root with a name that is long enough for that \"]]}') AS "
+         "BLOB))",
          "folded", SAMPLES);
   sqlite3_close(db);
 }

@@ -137,7 +137,7 @@ END_TEST
 
 // ---- Formats
 
-enum { SAMPLES = 6000, DEEPEST = 30 };
+enum { SAMPLES = 16000, DEEPEST = 30 };
 
 // Prints samples, and adds their stacks to `model` frame by frame. Each shares some frames with the
 // one before, and new functions keep turning up.
@@ -198,7 +198,7 @@ START_TEST(profiles_do_not_depend_on_the_number_of_threads) {
     expect_model(profile, model.profile, &callsites);
     Buffer written = {.task = &task};
     ck_assert(folded_write(profile, &written));
-    ck_assert_uint_gt(written.size, 3 << 20); // enough for three threads
+    ck_assert_uint_gt(written.size, 8 << 20); // enough for three threads
     if (!i) written_alone = written;
     ck_assert(text_equals(buffer_text(&written), buffer_text(&written_alone)));
     if (i) buffer_free(&written);

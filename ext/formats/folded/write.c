@@ -1,9 +1,13 @@
 // Writes folded stacks: each distinct stack once, in order of its names. A walk over the tree lays
-// the lines out, and then every core fills in a share of them.
+// the lines out, and then every core fills in shares of them.
+#include <stdatomic.h>
+
 #include "base/bounds.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "formats/writers.h"
+
+enum { SHARE_BYTES = 4 << 20 };
 
 // Sizes and places are in bytes, and fit as the output is limited.
 typedef struct {
@@ -36,7 +40,7 @@ typedef struct {
   Buffer tails;       // each line's weight and line feed
   size_t size;
   char *output;
-  unsigned parts;
+  atomic_size_t next_share; // its place in the output
 } Folder;
 
 // ---- Names
@@ -221,19 +225,32 @@ static void write_line(const Folder *folder, const Line *line, bool is_first) {
          line[1].tail_start - line->tail_start);
 }
 
-static void write_share(Task *task, void *shared, unsigned part) {
-  const Folder *folder = shared;
-  uint64_t size = folder->size;
-  uint64_t start = size * part / folder->parts, end = size * (part + 1) / folder->parts;
-  const Line *first = folder->lines.items;
-  while (first->start < start) first++;
-  for (const Line *line = first; line->start < end && task_tick(task, 1 + line->stack_size / 64);
-       line++)
-    write_line(folder, line, line == first);
+static const Line *first_line_from(const Folder *folder, size_t start) {
+  size_t low = 0, high = folder->lines.count - 1;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (folder->lines.items[middle].start < start)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return &folder->lines.items[low];
+}
+
+// Threads take shares as they get to them, since fresh memory can keep one waiting for long.
+static void write_shares(Task *task, void *shared, unsigned part) {
+  (void)part;
+  Folder *folder = shared;
+  while (task_poll(task)) {
+    size_t start = atomic_fetch_add(&folder->next_share, SHARE_BYTES);
+    if (start >= folder->size) return;
+    const Line *first = first_line_from(folder, start);
+    const Line *end = first_line_from(folder, start + SHARE_BYTES);
+    for (const Line *line = first; line < end; line++) write_line(folder, line, line == first);
+  }
 }
 
 bool folded_write(const Profile *profile, Buffer *out) {
-  enum { LEAST_SHARE_BYTES = 1 << 20 };
   Task *task = out->task;
   Folder folder = {.task = task, .profile = profile, .tails = {.task = task}};
   if (rank_names(&folder) && index_callsites(&folder)) lay_lines_out(&folder);
@@ -241,9 +258,8 @@ bool folded_write(const Profile *profile, Buffer *out) {
   memory_free(folder.first_child);
   memory_free(folder.next_sibling);
   folder.output = task_ok(task) ? buffer_reserve(out, folder.size) : NULL;
-  folder.parts = parallel_parts(task, folder.size, LEAST_SHARE_BYTES);
-  if (folder.output && parallel_run(task, folder.parts, write_share, &folder))
-    out->size += folder.size;
+  unsigned parts = parallel_parts(task, folder.size + SHARE_BYTES - 1, SHARE_BYTES);
+  if (folder.output && parallel_run(task, parts, write_shares, &folder)) out->size += folder.size;
   pool_free(&folder.names);
   memory_free(folder.name);
   memory_free(folder.name_rank);
