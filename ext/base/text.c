@@ -110,12 +110,14 @@ bool text_to_integer(Text text, int64_t *value) {
 bool text_to_hex(Text text, uint64_t *value) {
   if (text_starts_with(text, TEXT("0x"))) text = text_from(text, 2);
   uint64_t sum = 0;
+  bool is_bad = false;
+  // Whether a digit is a letter cannot be foreseen, so nothing branches on it.
   for (size_t i = 0; i < text.size; i++) {
-    char c = text.data[i];
-    int letter = (c | 0x20) - 'a';
-    if (sum >> 60 || (!char_is_digit(c) && (letter < 0 || letter > 5))) return false;
-    sum = sum << 4 | (uint64_t)(char_is_digit(c) ? c - '0' : letter + 10);
+    unsigned c = (unsigned char)text.data[i];
+    is_bad |= (sum >> 60 != 0) | ((c - '0' > 9) & ((c | 0x20) - 'a' > 5));
+    sum = sum << 4 | ((c & 15) + 9 * (c >> 6 & 1));
   }
+  if (is_bad) return false;
   *value = sum;
   return text.size > 0;
 }

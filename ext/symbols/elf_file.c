@@ -38,7 +38,7 @@ bool elf_file_open(ElfFile *file, const char *path) {
   FileStatus status;
   if (os_status(descriptor, &status)) file->inode = status.inode;
   file->generation = os_file_generation(descriptor);
-  file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+  file->elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
   // No descriptor stays open, as a recording may name thousands of files.
   if (file->elf && elf_cntl(file->elf, ELF_C_FDREAD) != 0) elf_file_close(file);
   os_close(descriptor);
@@ -83,7 +83,22 @@ bool elf_has_dwarf(Elf *elf) {
 
 static __attribute__((noreturn)) void leave_libdw(void) { longjmp(*out_of_memory_exit, 1); }
 
+// libdw starts by unpacking every section that it knows. These tell nothing about code, so they are
+// marked as having no contents, in our own copy of their headers.
+static void hide_unused_sections(Elf *elf) {
+  static const char *const UNUSED[] = {".debug_loc", ".debug_loclists", ".debug_macro",
+                                       ".debug_macinfo", ".debug_pubnames"};
+  for (size_t i = 0; i < COUNT_OF(UNUSED); i++) {
+    Elf_Scn *section = elf_section(elf, UNUSED[i]);
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header)) continue;
+    header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(section, &header);
+  }
+}
+
 static Dwarf *begin_dwarf(Elf *elf) {
+  hide_unused_sections(elf);
   Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
   if (dwarf) dwarf_new_oom_handler(dwarf, leave_libdw);
   return dwarf;

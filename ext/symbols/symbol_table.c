@@ -21,10 +21,15 @@ bool symbol_table_add(SymbolTable *table, SymbolRange range, Text name) {
 static bool sort_ranges(SymbolTable *table) {
   Task *task = table->names.task;
   size_t count = table->ranges.count;
+  size_t sorted = 1;
+  while (sorted < count &&
+         table->ranges.items[sorted - 1].start <= table->ranges.items[sorted].start)
+    sorted++;
+  if (sorted >= count) return true;
   int64_t *keys = NEW_UNSET(task, int64_t, count);
   if (!keys) return false;
   for (size_t i = 0; i < count; i++) keys[i] = address_key(table->ranges.items[i].start);
-  uint32_t *order = numbers_ascend(keys, count) ? NULL : sort_by_key(task, keys, count);
+  uint32_t *order = sort_by_key(task, keys, count);
   if (order && column_reorder(task, &table->ranges.items, sizeof(SymbolRange), order, count))
     table->ranges.capacity = count;
   memory_free(order);

@@ -34,8 +34,6 @@ static inline size_t preload_waiting_jobs(Preload *preload) {
 }
 // Does jobs until none is waiting. Any number of threads may, also while jobs are being added.
 void preload_run(Task *task, Preload *preload);
-// Drops the jobs that are waiting.
-static inline void preload_cancel(Preload *preload) { preload->taken = preload->planned; }
 void preload_free(Preload *preload);
 
 // ---- Naming.

@@ -262,8 +262,7 @@ static void read_or_load(Task *task, void *shared, unsigned part) {
     return;
   }
   while (reading->loading && read_batch(reading, task->workers > 2)) continue;
-  // Naming will load the rest, and can share that out among all threads.
-  if (!reading->has_more) preload_cancel(preload);
+  if (!reading->has_more) preload_run(task, preload);
 }
 
 bool records_read(Recording *recording, Input *input, uint64_t end) {
