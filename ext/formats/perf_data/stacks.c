@@ -222,9 +222,11 @@ bool perf_stacks_batch(Stacks *stacks, const LiveProcess *process, int64_t tid, 
   return true;
 }
 
-// The hash of the path that ends with this step.
-static uint32_t step_hash(StackStep step) {
-  return (uint32_t)((int_map_pair(step.frame, step.callers_hash) + 1) * 0x9e3779b97f4a7c15U >> 32);
+// Each operation can be undone, so two frames never have the same hash under the same callers.
+static uint32_t step_hash(uint32_t callers_hash, uint32_t frame) {
+  uint32_t hash = (callers_hash + frame + 1) * 0x9e3779b1U;
+  hash = (hash ^ hash >> 15) * 0x85ebca6bU;
+  return hash ^ hash >> 16;
 }
 
 bool perf_stacks_find_frames(Stacks *stacks) {
@@ -243,9 +245,9 @@ bool perf_stacks_find_frames(Stacks *stacks) {
       const LibraryAddress *ahead = step + PREFETCHED_STEPS < count ? at + PREFETCHED_STEPS : at;
       int_map_prefetch(&libraries->list.items[ahead->library].frames[ahead->is_return],
                        ahead->address);
-      StackStep found = {libraries_frame(libraries, at->library, at->address, at->is_return), hash};
-      batch->steps.items[step] = found;
-      *++hashes = hash = step_hash(found);
+      uint32_t frame = libraries_frame(libraries, at->library, at->address, at->is_return);
+      *++hashes = hash = step_hash(hash, frame);
+      batch->steps.items[step] = (StackStep){frame, hash};
     }
     task_tick(task, stack.step_count + 1);
   }
@@ -272,11 +274,10 @@ void perf_stacks_free(Stacks *stacks) {
 
 // Where a callsite is, or would go.
 static inline PlacedStep *find_slot(PlacedStep *slots, size_t count, uint32_t parent,
-                                    StackStep step) {
-  for (size_t at = step_hash(step);; at++) {
+                                    uint32_t hash) {
+  for (size_t at = hash;; at++) {
     PlacedStep *slot = &slots[at & (count - 1)];
-    if ((slot->parent == parent && slot->step.frame == step.frame) || slot->callsite == NONE)
-      return slot;
+    if ((slot->hash == hash && slot->parent == parent) || slot->callsite == NONE) return slot;
   }
 }
 
@@ -290,7 +291,7 @@ static bool reserve_slots(Task *task, Placer *placer, size_t more) {
   memset(slots, 0xff, count * sizeof *slots);
   for (size_t i = 0; i < placer->slot_count; i++) {
     PlacedStep old = placer->slots[i];
-    if (old.callsite != NONE) *find_slot(slots, count, old.parent, old.step) = old;
+    if (old.callsite != NONE) *find_slot(slots, count, old.parent, old.hash) = old;
   }
   memory_free(placer->slots);
   placer->slots = slots;
@@ -298,39 +299,53 @@ static bool reserve_slots(Task *task, Placer *placer, size_t more) {
   return task_tick(task, count);
 }
 
-// The callsite for a step from `parent`, created if absent. The new part of a stack is created in
-// one go, so all but its first callsite directly follow their parent, and need no slot.
-static inline uint32_t place_step(Task *task, Placer *placer, Trie *tree, uint32_t parent,
-                                  StackStep step) {
-  uint32_t next = parent + 1; // after NONE comes the first root
-  if (next == tree->count) return trie_append(task, tree, parent, step.frame);
-  PlacedStep *slot = find_slot(placer->slots, placer->slot_count, parent, step);
-  if (slot->callsite != NONE) return slot->callsite;
-  if (tree->parent[next] == parent && tree->key[next] == step.frame) return next;
+// The frame of the child that directly follows a callsite in the tree, or NONE.
+static inline uint32_t frame_after(const Trie *tree, uint32_t callsite) {
+  uint32_t next = callsite + 1; // after NONE comes the first root
+  return next < tree->count && tree->parent[next] == callsite ? tree->key[next] : NONE;
+}
+
+// Writes the callsites of a stack's steps to `path`. The new part of a stack is created in one go,
+// so all but its first callsite directly follow their parent, and need no slot.
+static inline void place_steps(Task *task, Placer *placer, Trie *tree, uint32_t callsite,
+                               const StackStep *steps, size_t count, uint32_t *path) {
+  PlacedStep *slot = NULL;
+  size_t at = 0;
+  for (uint32_t next_frame = frame_after(tree, callsite); at < count; path[at++] = callsite) {
+    if (steps[at].frame == next_frame) {
+      next_frame = frame_after(tree, ++callsite);
+      continue;
+    }
+    slot = find_slot(placer->slots, placer->slot_count, callsite, steps[at].hash);
+    if (slot->callsite == NONE) break;
+    callsite = slot->callsite;
+    next_frame = slot->next_frame;
+  }
+  if (at == count) return;
+  *slot = (PlacedStep){steps[at].hash, callsite, (uint32_t)tree->count,
+                       at + 1 < count ? steps[at + 1].frame : NONE};
   placer->used_slots++;
-  *slot = (PlacedStep){step, parent, trie_append(task, tree, parent, step.frame)};
-  return slot->callsite;
+  for (; at < count; at++) path[at] = callsite = trie_append(task, tree, callsite, steps[at].frame);
 }
 
 bool stack_batch_place(Task *task, StackBatch *batch, Placer *placer, Trie *callsites) {
   // Copies, so that no cache line is shared with the thread that reads.
   Trie tree = *callsites;
   const StackBatch own = *batch;
+  size_t fetched = 0;
   reserve_slots(task, placer, own.stacks.count);
   for (size_t i = 0; i < own.stacks.count && task_ok(task); i++) {
     BatchedStack *stack = &own.stacks.items[i];
     Indices *path = &placer->lanes[stack->lane];
-    if (!VECTOR_RESERVE(task, path, (size_t)stack->kept_depth + stack->step_count)) break;
-    uint32_t callsite = stack->kept_depth ? path->items[stack->kept_depth - 1] : NONE;
-    for (size_t at = 0; at < stack->step_count && task_ok(task); at++) {
-      size_t step = stack->first_step + at;
-      if (step + PREFETCHED_STEPS < own.steps.count)
-        __builtin_prefetch(&placer->slots[step_hash(own.steps.items[step + PREFETCHED_STEPS]) &
-                                          (placer->slot_count - 1)]);
-      callsite = place_step(task, placer, &tree, callsite, own.steps.items[step]);
-      path->items[stack->kept_depth + at] = callsite;
-    }
-    stack->callsite = callsite;
+    size_t depth = (size_t)stack->kept_depth + stack->step_count;
+    if (!VECTOR_RESERVE(task, path, depth)) break;
+    size_t end = (size_t)stack->first_step + stack->step_count + PREFETCHED_STEPS;
+    for (; fetched < end && fetched < own.steps.count; fetched++)
+      __builtin_prefetch(&placer->slots[own.steps.items[fetched].hash & (placer->slot_count - 1)]);
+    place_steps(task, placer, &tree, stack->kept_depth ? path->items[stack->kept_depth - 1] : NONE,
+                own.steps.items + stack->first_step, stack->step_count,
+                path->items + stack->kept_depth);
+    stack->callsite = path->items[depth - 1];
     task_tick(task, stack->step_count + 1);
   }
   *callsites = tree;

@@ -17,11 +17,11 @@ typedef struct {
   uint32_t callsite;               // once placed
 } BatchedStack;
 
-// One frame of a stack, with a hash of the frames outside it. A callsite is defined by its parent,
-// which is known only once the step before has been placed. The hash is known at once, so the
-// memory that a step needs can be fetched well ahead.
+// One frame of a stack, with a hash of the path that ends with it. A callsite is defined by its
+// parent, which is known only once the step before has been placed. The hash is known at once, so
+// the memory that a step needs can be fetched well ahead.
 typedef struct {
-  uint32_t frame, callers_hash;
+  uint32_t frame, hash;
 } StackStep;
 
 typedef struct {
@@ -29,10 +29,11 @@ typedef struct {
   VECTOR(StackStep) steps;
 } StackBatch;
 
-// A slot in a table of callsites, where the hash of the whole path gives the position.
+// A slot in a table of callsites. Under one parent, different frames have different hashes.
 typedef struct {
-  StackStep step;
-  uint32_t parent, callsite; // the callsite is NONE in a free slot
+  uint32_t hash, parent;
+  uint32_t callsite;   // NONE in a free slot
+  uint32_t next_frame; // of the child that directly follows it in the tree, or NONE
 } PlacedStep;
 
 // What placing keeps from one batch to the next. Zeroed, nothing has been placed.

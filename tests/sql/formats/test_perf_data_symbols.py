@@ -241,7 +241,9 @@ def test_symbols_that_are_loaded_while_the_samples_are_read(libdw, read, db, tmp
             made.end_round()
     assert read(made) == expected
     assert re.fullmatch(r".*lib3.so: no name .* has build id .*", causes(db))
-    repeated = "SELECT 1 FROM stack_profile_callsite GROUP BY parent_id, frame_id HAVING count(*) > 1"
+    repeated = (
+        "SELECT 1 FROM stack_profile_callsite GROUP BY parent_id, frame_id HAVING count(*) > 1"
+    )
     assert rows(db, repeated) == []
 
 
