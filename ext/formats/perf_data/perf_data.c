@@ -153,6 +153,7 @@ static bool read_sections(Recording *recording, Input *input, const Header *head
     task->progress = NULL;
     read_features(recording, input, header);
     task->progress = progress;
+    recording->early_problems = recording->builder->profile->problems.count;
   }
   if (!task_ok(task)) return false;
   if (!move_to(input, header->data.offset))
@@ -235,10 +236,12 @@ static bool finish(Recording *recording) {
   Builder *builder = recording->builder;
   const Samples *samples = &recording->samples;
   if (!record_queue_drain(&recording->queue)) return false;
+  size_t cause =
+      recording->early_problems < builder->profile->problems.count ? recording->early_problems : 0;
   if (!samples->rows.count && (samples->skipped || recording->is_cut_off))
     return task_fail(
         recording->task, "no sample can be read: %s",
-        pool_string(&builder->profile->strings, builder->profile->problems.items[0].reason));
+        pool_string(&builder->profile->strings, builder->profile->problems.items[cause].reason));
   if (recording->queue.lost_order)
     builder_problem(builder, NO_NUMBER,
                     "the records are too far out of order: some samples may have the names and "

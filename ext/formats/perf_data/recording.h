@@ -28,6 +28,7 @@ typedef struct {
 
   // perf may count the same lost samples twice: as the kernel tells of them, and at the end.
   int64_t lost_as_told, lost_at_end, lost_by_hardware;
+  size_t early_problems; // how many came from sections that were read before the records
   bool has_hardware_trace, is_cut_off;
 } Recording;
 

@@ -321,7 +321,7 @@ static inline void place_steps(Task *task, Placer *placer, Trie *tree, uint32_t 
     callsite = slot->callsite;
     next_frame = slot->next_frame;
   }
-  if (at == count) return;
+  if (!slot || at == count) return;
   *slot = (PlacedStep){steps[at].hash, callsite, (uint32_t)tree->count,
                        at + 1 < count ? steps[at + 1].frame : NONE};
   placer->used_slots++;

@@ -142,12 +142,13 @@ bool packet_batch_read(Input *input, PacketBatch *batch) {
   while (batch->packets.count < BATCH_PACKETS && batch->bytes.size < BATCH_BYTES &&
          (batch->status = next_field(input, &field)) == PROTO_FIELD &&
          VECTOR_RESERVE(task, &batch->packets, batch->packets.count + 1)) {
-    Packet *packet = &batch->packets.items[batch->packets.count++];
+    Packet *packet = &batch->packets.items[batch->packets.count];
     *packet =
         (Packet){.offset = batch->end_offset, .is_stray = field.tag != BYTES_TAG(TRACE_PACKET)};
     if (!packet->is_stray &&
         !open_packet(batch, field.bytes, input->window.data + input->window.size, packet))
       break;
+    batch->packets.count++;
     batch->end_offset = input->offset;
   }
   return task_tick(task, batch->packets.count);

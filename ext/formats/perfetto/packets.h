@@ -73,7 +73,7 @@ typedef struct {
   uint64_t end_offset; // after the last whole packet
 } PacketBatch;
 
-// Replaces the batch with the input's next packets.
+// Replaces the batch with the input's next packets. On failure it has those before the damage.
 bool packet_batch_read(Input *input, PacketBatch *batch);
 void packet_batch_free(PacketBatch *batch);
 

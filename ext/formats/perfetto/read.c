@@ -229,6 +229,7 @@ typedef struct {
   Reader *reader;
   Input *input;
   PacketBatch cutting, reading;
+  Task damage; // what cutting ran into: it waits, as the packets before may have an error too
 } Relay;
 
 static void cut_or_read(Task *task, void *shared, unsigned part) {
@@ -239,8 +240,11 @@ static void cut_or_read(Task *task, void *shared, unsigned part) {
     read_batch(task, relay->reader, &batch);
     return;
   }
-  if (!packet_batch_read(relay->input, &batch))
-    task_locate(task, "offset %" PRIu64, batch.end_offset);
+  if (!packet_batch_read(relay->input, &batch) && task->status == TASK_FAILED) {
+    task_fail(&relay->damage, "offset %" PRIu64 ": %s", batch.end_offset, task->message);
+    task->status = TASK_OK;
+    batch.status = PROTO_DAMAGED;
+  }
   relay->cutting = batch;
 }
 
@@ -255,6 +259,7 @@ static ProtoStatus read_batches(Reader *reader, Input *input) {
     relay.cutting = finished;
   }
   if (task_ok(task)) read_batch(task, reader, &relay.reading);
+  parallel_adopt_failure(task, &relay.damage);
   reader->trace.offset = relay.reading.end_offset;
   packet_batch_free(&relay.cutting);
   packet_batch_free(&relay.reading);

@@ -98,6 +98,13 @@ def test_a_long_trace_is_read_in_order_and_its_offsets_stay_right(db):
         stacks(db, plain + trace(sample(201)) + plain, strict=True)
 
 
+def test_the_first_damage_is_the_one_named(db):
+    good = trace(start("a"), sample())
+    content = good + trace({SEQUENCE: 1, PERF_SAMPLE: b"\x20"}) + b"\x0a\x01\x07"
+    with pytest.raises(sqlite3.OperationalError, match=f"offset {len(good)}: a field runs past"):
+        stacks(db, content)
+
+
 def test_times_of_every_length(db):
     stamps = [2**bits - less for bits in range(1, 63) for less in (1, 0)]
     content = trace(start("a"), *(sample(ts=ts) for ts in stamps))
