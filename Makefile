@@ -23,7 +23,7 @@ LIBS = -lpcre2-8 -lz -lzstd -lyajl -lm -pthread \
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wstrict-prototypes \
   -Wmissing-prototypes -Wformat=2 -Wno-overlength-strings
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(FEATURES) -Iext -Iinclude \
-  -I$(BUILD)/embedded -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(CPPFLAGS)
+  -I$(BUILD)/embedded -fPIC -fvisibility=hidden -ftree-vectorize -pthread $(WARNINGS) $(CPPFLAGS)
 
 SOURCES := $(sort $(shell find ext -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

@@ -123,13 +123,17 @@ static bool compute(Call *call, sqlite3_value **arguments, void *pointer, size_t
   return task_ok(task);
 }
 
-static Cell measure_cell(Task *task, Rows *rows, size_t row, int column) {
+// NULL if it is all zeros, or is no measure.
+static const int64_t *measure_column(Task *task, Rows *rows, int column) {
   static const HeapRole roles[] = {HEAP_COUNT, HEAP_SIZE, HEAP_ALLOC_COUNT, HEAP_ALLOC_SIZE};
+  if (column < COUNT || column > CUMULATIVE_ALLOC_SIZE) return NULL;
   HeapRole role = roles[(column - COUNT) / 2];
   if (rows->type == PERF && role == HEAP_SIZE) role = HEAP_COUNT;
-  bool is_cumulative = (column - COUNT) % 2;
-  return cell_amount(experimental_measure(task, &rows->tree, role, is_cumulative, row),
-                     rows->tree.decimals);
+  return experimental_measure(task, &rows->tree, role, (column - COUNT) % 2);
+}
+
+static const int64_t *integers(Task *task, void *rows, int column) {
+  return ((Rows *)rows)->tree.decimals ? NULL : measure_column(task, rows, column);
 }
 
 // An import stores '' where a source has no name.
@@ -153,8 +157,10 @@ static Cell node_cell(const Rows *rows, size_t row, int column) {
 
 static Cell cell(Task *task, void *pointer, size_t row, int column) {
   Rows *rows = pointer;
-  if (column >= COUNT && column <= CUMULATIVE_ALLOC_SIZE)
-    return measure_cell(task, rows, row, column);
+  if (column >= COUNT && column <= CUMULATIVE_ALLOC_SIZE) {
+    const int64_t *values = measure_column(task, rows, column);
+    return cell_amount(values ? values[row] : 0, rows->tree.decimals);
+  }
   switch (column) {
   case ID: return cell_integer((int64_t)row);
   case PARENT_ID: return cell_index(rows->tree.parent[row]);
@@ -197,4 +203,5 @@ const TableFunction EXPERIMENTAL_FLAMEGRAPH = {
     .rows_size = sizeof(Rows),
     .compute = compute,
     .cell = cell,
+    .integers = integers,
     .clear = clear};

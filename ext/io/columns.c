@@ -1,7 +1,5 @@
 #include "io/columns.h"
 
-#include <inttypes.h>
-
 #include "base/parallel.h"
 #include "io/protobuf.h"
 
@@ -95,8 +93,9 @@ static Integers blocks_of(Integers all, size_t first, size_t end) {
                     all.size, all.stride};
 }
 
-static bool coder_reserve(Task *task, ColumnCoder *coder, size_t count) {
-  return VECTOR_RESERVE(task, &coder->codes, count) && VECTOR_RESERVE(task, &coder->planes, count);
+static bool coder_reserve(Task *task, ColumnCoder *coder, size_t count, size_t planes) {
+  return VECTOR_RESERVE(task, &coder->codes, count) &&
+         VECTOR_RESERVE(task, &coder->planes, count * planes);
 }
 
 static void head_write(Buffer *out, BlockHead head) {
@@ -170,7 +169,7 @@ static void narrow(BlockHead *head, uint64_t *codes, size_t count) {
 }
 
 static void block_write(Buffer *out, ColumnCoder *coder, Coding coding, Integers block) {
-  if (!coder_reserve(out->task, coder, block.count)) return;
+  if (!coder_reserve(out->task, coder, block.count, 1)) return;
   uint64_t *codes = coder->codes.items;
   char *restrict plane = coder->planes.items;
   gather(block, codes);
@@ -183,53 +182,98 @@ static void block_write(Buffer *out, ColumnCoder *coder, Coding coding, Integers
   }
 }
 
-static void read_codes(Task *task, Text *rest, ColumnCoder *coder, BlockHead head, size_t count) {
-  uint64_t *restrict codes = coder->codes.items;
-  memset(codes, 0, count * sizeof *codes);
-  for (unsigned shift = 0; shift < 8 * head.plane_count && task_ok(task); shift += 8) {
-    Text piece = piece_take(task, rest, count);
-    if (piece.size < count) {
-      if (!task_ok(task) || !zstd_decompress(task, &coder->zstd, piece, coder->planes.items, count))
-        return;
-      piece.data = coder->planes.items;
-    }
-    const unsigned char *restrict plane = (const unsigned char *)piece.data;
-    for (size_t i = 0; i < count; i++) codes[i] |= (uint64_t)plane[i] << shift;
+// Inlined for a constant number of planes, this loop becomes vector instructions.
+static inline __attribute__((always_inline)) void join_planes(const unsigned char *const *planes,
+                                                              size_t plane_count,
+                                                              uint64_t *restrict codes,
+                                                              size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    uint32_t halves[2] = {0, 0};
+    for (size_t plane = 0; plane < plane_count; plane++)
+      halves[plane / 4] |= (uint32_t)planes[plane][i] << 8 * (plane % 4);
+    codes[i] = (uint64_t)halves[1] << 32 | halves[0];
   }
 }
 
-// Turns what the planes spell into values, in place, and gives the largest.
-static uint64_t decode(BlockHead head, uint64_t *codes, size_t count) {
-  uint64_t last = head.start, next = 0, largest = 0;
-  for (size_t i = 0; i < count; i++) {
-    uint64_t value = head.base + head.scale * codes[i];
-    if (head.coding == CODING_DELTA) {
-      value = last += value;
-    } else if (head.coding == CODING_FIRST_USE) {
-      value = value ? value - 1 : next;
-      next = value >= next ? value + 1 : next;
-    } else if (head.coding == CODING_OPTIONAL) {
-      value = !value ? (uint64_t)INT64_MIN : value - ((int64_t)(value - 1) >= 0);
-    }
-    codes[i] = value;
-    largest = value > largest ? value : largest;
+// Leaves in the coder what the planes spell.
+static bool read_planes(Task *task, Text *rest, ColumnCoder *coder, size_t plane_count,
+                        size_t count) {
+  const unsigned char *planes[sizeof(uint64_t)] = {0};
+  for (size_t i = 0; i < plane_count; i++) {
+    Text piece = piece_take(task, rest, count);
+    char *room = coder->planes.items + i * count;
+    if (!task_ok(task) ||
+        (piece.size < count && !zstd_decompress(task, &coder->zstd, piece, room, count)))
+      return false;
+    planes[i] = (const unsigned char *)(piece.size < count ? room : piece.data);
   }
-  return largest;
+  uint64_t *codes = coder->codes.items;
+  switch (plane_count) {
+  case 0: memset(codes, 0, count * sizeof *codes); break;
+  case 1: join_planes(planes, 1, codes, count); break;
+  case 2: join_planes(planes, 2, codes, count); break;
+  case 3: join_planes(planes, 3, codes, count); break;
+  case 8: join_planes(planes, 8, codes, count); break;
+  default: join_planes(planes, plane_count, codes, count);
+  }
+  return true;
+}
+
+// Turns what the planes spell into values, in place.
+static void decode(BlockHead head, uint64_t *codes, size_t count) {
+  if (head.scale > 1 || (head.plane_count && !head.scale))
+    for (size_t i = 0; i < count; i++) codes[i] *= head.scale;
+  uint64_t base = head.base, last = head.start, next = 0;
+  switch (head.coding) {
+  case CODING_DELTA:
+    for (size_t i = 0; i < count; i++) codes[i] = last += base + codes[i];
+    break;
+  case CODING_FIRST_USE:
+    // Without branches, as a new index follows no pattern that could be predicted.
+    for (size_t i = 0; i < count; i++) {
+      uint64_t code = base + codes[i], after = code + ((next + 1) & (0 - (uint64_t)!code));
+      codes[i] = after - 1;
+      next = after > next ? after : next;
+    }
+    break;
+  case CODING_OPTIONAL:
+    for (size_t i = 0; i < count; i++) {
+      uint64_t code = base + codes[i];
+      codes[i] = !code ? (uint64_t)INT64_MIN : code - ((int64_t)(code - 1) >= 0);
+    }
+    break;
+  default:
+    for (size_t i = 0; base && i < count; i++) codes[i] += base;
+  }
+}
+
+// A limit is below 2^63, so a value is in range if neither it nor its distance below is negative.
+static bool are_below(const uint64_t *values, size_t count, uint64_t limit) {
+  uint64_t signs = 0;
+  for (size_t i = 0; i < count; i++) signs |= values[i] | (limit - 1 - values[i]);
+  return (int64_t)signs >= 0;
+}
+
+static void scatter(const uint64_t *restrict values, Integers block) {
+  char *restrict at = block.first;
+  if (block.size == sizeof(uint64_t))
+    for (size_t i = 0; i < block.count; i++) *(uint64_t *)(at + i * block.stride) = values[i];
+  else if (block.stride == sizeof(uint32_t))
+    for (size_t i = 0; i < block.count; i++) ((uint32_t *)at)[i] = (uint32_t)values[i];
+  else
+    for (size_t i = 0; i < block.count; i++)
+      *(uint32_t *)(at + i * block.stride) = (uint32_t)values[i];
 }
 
 static void block_read(Task *task, Text *rest, ColumnCoder *coder, uint64_t limit, Integers block) {
   BlockHead head = head_read(task, rest);
-  if (!task_ok(task) || !coder_reserve(task, coder, block.count)) return;
-  uint64_t *values = coder->codes.items;
-  read_codes(task, rest, coder, head, block.count);
-  uint64_t largest = decode(head, values, block.count);
-  if (limit && largest >= limit) task_fail(task, "the number %" PRIu64 " is out of range", largest);
-  char *at = block.first;
-  if (block.size == sizeof(uint32_t))
-    for (size_t i = 0; i < block.count; i++)
-      *(uint32_t *)(at + i * block.stride) = (uint32_t)values[i];
-  else
-    for (size_t i = 0; i < block.count; i++) *(uint64_t *)(at + i * block.stride) = values[i];
+  if (!task_ok(task) || !coder_reserve(task, coder, block.count, head.plane_count) ||
+      !read_planes(task, rest, coder, head.plane_count, block.count))
+    return;
+  decode(head, coder->codes.items, block.count);
+  if (limit && !are_below(coder->codes.items, block.count, limit))
+    task_fail(task, "a number is out of range");
+  scatter(coder->codes.items, block);
 }
 
 // ---- Columns: each thread takes a run of blocks.
@@ -284,15 +328,24 @@ bool column_write(Buffer *out, ColumnCoder *coder, Coding coding, Integers integ
   return task_ok(out->task);
 }
 
+static bool skip_blocks(Task *task, Text *rest, size_t count) {
+  for (size_t i = 0; i < count && task_tick(task, 1); i++)
+    for (uint64_t planes = head_read(task, rest).plane_count; planes && task_ok(task); planes--)
+      piece_take(task, rest, BLOCK_VALUES);
+  return task_ok(task);
+}
+
+bool column_skip(Task *task, Text *rest, size_t count) {
+  return skip_blocks(task, rest, block_count(count));
+}
+
 bool column_read(Task *task, Text *rest, ColumnCoder *coder, uint64_t limit, Integers integers) {
   if (!task_ok(task)) return false;
   Job job = job_for(task, coder, integers);
   job.limit = limit;
   job.ins[0] = *rest;
   for (unsigned part = 1; part < job.parts; part++) {
-    for (size_t i = first_block(&job, part - 1); i < first_block(&job, part) && task_ok(task); i++)
-      for (uint64_t planes = head_read(task, rest).plane_count; planes && task_ok(task); planes--)
-        piece_take(task, rest, BLOCK_VALUES);
+    skip_blocks(task, rest, first_block(&job, part) - first_block(&job, part - 1));
     job.ins[part] = *rest;
   }
   if (task_ok(task) && parallel_run(task, job.parts, run_part, &job))

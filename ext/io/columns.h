@@ -24,8 +24,6 @@ typedef struct {
 } Integers;
 
 #define INTEGERS(array, count) ((Integers){(array), (count), sizeof *(array), sizeof *(array)})
-#define FIELD_INTEGERS(array, count, field)                                                        \
-  ((Integers){(count) ? &(array)->field : NULL, (count), sizeof(array)->field, sizeof *(array)})
 
 // What a thread needs to code blocks. Zeroed, it is ready for use.
 typedef struct {
@@ -45,8 +43,9 @@ bool column_write_text(Buffer *out, ColumnCoder *coder, Text text);
 
 // ---- Reading. Each takes its bytes off *rest, and fails the task for any that make no sense.
 
-// Every value must be below `limit`, taken as unsigned; 0 stands for no limit.
+// Every value must be below `limit`, taken as unsigned and at most 2^32; 0 stands for no limit.
 bool column_read(Task *task, Text *rest, ColumnCoder *coder, uint64_t limit, Integers integers);
+bool column_skip(Task *task, Text *rest, size_t count);
 // Takes the column only if it is what column_write_constant writes for this value.
 bool column_take_constant(Text *rest, int64_t value, size_t count);
 bool column_read_text(Task *task, Text *rest, ColumnCoder *coder, char *into, size_t size);

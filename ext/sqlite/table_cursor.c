@@ -6,6 +6,8 @@
 #include "sqlite/cache.h"
 #include "sqlite/table_function.h"
 
+enum { DIRECT_COLUMNS = 32 };
+
 // What one use of a function in a statement keeps from one outer row to the next.
 typedef struct {
   int plan_number;
@@ -14,8 +16,9 @@ typedef struct {
   uint64_t first_rowid;
   void *rows;
   size_t count;
-  uint32_t *by_group; // rows in order of the group column
-  int64_t *groups;    // that column, in that order
+  const int64_t *integers[DIRECT_COLUMNS]; // those that the function has given
+  uint32_t *by_group;                      // rows in order of the group column
+  int64_t *groups;                         // that column, in that order
 } Result;
 
 struct FunctionCursor {
@@ -249,8 +252,10 @@ static void result_argument(FunctionCursor *cursor, sqlite3_context *context,
     sqlite3_result_value(context, argument);
 }
 
-int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
-  FunctionCursor *cursor = (FunctionCursor *)base;
+// Kept apart, so that table_column stays a few instructions for a column of integers.
+__attribute__((noinline)) static int give_cell(FunctionCursor *cursor, sqlite3_context *context,
+                                               int column) {
+  sqlite3_vtab *table = cursor->base.pVtab;
   const TableFunction *function = cursor->function;
   int position = column - function->first_argument;
   if (position >= 0 && position < function->argument_count) {
@@ -262,11 +267,23 @@ int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column
     size_t row = cursor_row(cursor, cursor->position);
     Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
     if (task_ok(&cursor->task)) result_cell(context, cell);
+    if (function->integers && column < DIRECT_COLUMNS && task_ok(&cursor->task))
+      cursor->result.integers[column] =
+          function->integers(&cursor->task, cursor->result.rows, column);
   }
   cursor->last_read = column;
   if (task_ok(&cursor->task)) return SQLITE_OK;
-  sqlite3_free(base->pVtab->zErrMsg);
-  return task_outcome(&cursor->task, function->name, &base->pVtab->zErrMsg);
+  sqlite3_free(table->zErrMsg);
+  return task_outcome(&cursor->task, function->name, &table->zErrMsg);
+}
+
+int table_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  FunctionCursor *cursor = (FunctionCursor *)base;
+  const int64_t *integers = column < DIRECT_COLUMNS ? cursor->result.integers[column] : NULL;
+  if (!integers) return give_cell(cursor, context, column);
+  cursor->last_read = column;
+  sqlite3_result_int64(context, integers[cursor_row(cursor, cursor->position)]);
+  return SQLITE_OK;
 }
 
 int table_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {

@@ -27,6 +27,8 @@ typedef struct {
   bool (*compute)(Call *call, sqlite3_value **arguments, void *rows, size_t *count);
   // Never asked for an argument.
   Cell (*cell)(Task *task, void *rows, size_t row, int column);
+  // Optional, and a good deal faster: a whole column by row, if it is all integers. Else NULL.
+  const int64_t *(*integers)(Task *task, void *rows, int column);
   void (*clear)(void *rows); // also after a failure
 } TableFunction;
 

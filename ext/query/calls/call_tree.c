@@ -152,6 +152,11 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
 }
 
 static void leaves_free(Leaves *leaves) {
+  for (size_t i = 0; i < leaves->blocks.count; i++) {
+    memory_free(leaves->blocks.items[i].sums_before);
+    memory_free(leaves->blocks.items[i].has_origin);
+  }
+  memory_free(leaves->blocks.items);
   memory_free(leaves->leaf_of_row);
   memory_free(leaves->node_of_leaf.items);
   *leaves = (Leaves){0};
@@ -215,7 +220,7 @@ static bool number_leaves(Task *task, const CallTree *tree, const Series *series
   return task_ok(task);
 }
 
-const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot) {
+Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot) {
   // Made at its full size, as other queries may hold pointers into it.
   if (!tree->leaves) tree->leaves = NEW(task, Leaves, tree->slot_count);
   if (!tree->leaves) return NULL;

@@ -3,10 +3,21 @@
 
 #include "query/calls/functions.h"
 
+// Each leaf's sum of one metric up to some evenly spaced rows, so that a long window is the
+// difference of two of these and a pass over its ends. See tally.c.
+typedef struct {
+  uint32_t metric;
+  unsigned long_passes; // over that metric so far
+  size_t block_rows, block_count;
+  int64_t *sums_before; // by block from 1, then by leaf; NULL until made, or if sums may overflow
+  bool *has_origin;     // by origin: whether a row has it
+} BlockSums;
+
 // Samples end at few of a tree's nodes. Numbering those keeps a pass over the samples in cache.
 typedef struct {
   uint32_t *leaf_of_row;
   Indices node_of_leaf;
+  VECTOR(BlockSums) blocks;
 } Leaves;
 
 typedef struct {
@@ -26,7 +37,7 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape);
 void call_tree_free(CallTree *tree);
 
 // `slot` tells the series from the tree's others: its index in the profile, or else their number.
-const Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot);
+Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot);
 
 // A profile, with the trees that most queries share, each made when first needed.
 typedef struct {

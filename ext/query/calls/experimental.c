@@ -1,9 +1,5 @@
 #include "query/calls/experimental.h"
 
-#include <math.h>
-
-#include "base/sort.h"
-
 // ---- Which samples.
 
 static void add_allocations(Builder *builder, const Profile *profile, const Series *series) {
@@ -120,27 +116,31 @@ static uint32_t row_of_leaf(const ExperimentalTree *result, const Leaves *leaves
   return result->row_of_node ? result->row_of_node[node] : node;
 }
 
-bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative) {
+const int64_t *experimental_measure(Task *task, ExperimentalTree *result, HeapRole role,
+                                    bool is_cumulative) {
+  int64_t **values = &result->measures[role][is_cumulative];
+  if (*values || !result->leaf_sums[role]) return *values;
   const Leaves *leaves = result->leaves;
-  int64_t *values = result->measures[role][is_cumulative] = NEW(task, int64_t, result->count);
-  if (!values) return false;
-  for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++) {
+  *values = NEW(task, int64_t, result->count);
+  for (size_t leaf = 0; *values && leaf < leaves->node_of_leaf.count; leaf++) {
     uint32_t row = row_of_leaf(result, leaves, leaf);
-    if (row != NONE) values[row] = result->leaf_sums[role][leaf];
+    if (row != NONE) (*values)[row] = result->leaf_sums[role][leaf];
   }
-  return !is_cumulative || tally_ancestors(task, result->parent, result->count, values);
+  if (*values && is_cumulative) tally_ancestors(task, result->parent, result->count, *values);
+  return task_ok(task) ? *values : NULL;
 }
 
 // `metric` is NONE to count rows.
 static bool weigh(Task *task, uint32_t metric, HeapRole role, ExperimentalTree *result) {
-  const Leaves *leaves = result->leaves;
+  Leaves *leaves = result->leaves;
   int64_t *sums = tally_leaves(task, result->samples, leaves, &result->selected, metric);
   result->leaf_sums[role] = sums;
   // An overflow is an error whichever columns are read, so a sum that may have one cannot wait.
-  double magnitude = 0;
+  uint64_t bits = 0;
   for (size_t leaf = 0; sums && leaf < leaves->node_of_leaf.count; leaf++)
-    magnitude += fabs((double)sums[leaf]);
-  return sums && (magnitude < 0x1p62 || experimental_fill(task, result, role, true));
+    bits |= (uint64_t)(sums[leaf] < 0 ? ~sums[leaf] : sums[leaf]);
+  bool may_overflow = bits >= INT64_MAX / 2 / (leaves->node_of_leaf.count + 1);
+  return sums && (!may_overflow || experimental_measure(task, result, role, true));
 }
 
 bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,

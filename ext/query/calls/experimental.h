@@ -19,7 +19,7 @@ typedef struct {
   uint32_t *node_of_row, *row_of_node, *focused_parent; // NULL without focus, when rows are nodes
   const Profile *samples;                               // has the series that is selected from
   Selected selected;
-  const Leaves *leaves;
+  Leaves *leaves;
   unsigned decimals;
   int64_t *leaf_sums[NOT_HEAP]; // NULL for zeros: CPU samples fill HEAP_COUNT alone
 
@@ -32,16 +32,9 @@ typedef struct {
 // Call experimental_free whatever happens.
 bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQuery *query,
                         ExperimentalTree *result);
-bool experimental_fill(Task *task, ExperimentalTree *result, HeapRole role, bool is_cumulative);
-
-static inline int64_t experimental_measure(Task *task, ExperimentalTree *result, HeapRole role,
-                                           bool is_cumulative, size_t row) {
-  if (!result->measures[role][is_cumulative] &&
-      (!result->leaf_sums[role] || !experimental_fill(task, result, role, is_cumulative)))
-    return 0;
-  return result->measures[role][is_cumulative][row];
-}
-
+// By row. NULL if it is all zeros, and on failure.
+const int64_t *experimental_measure(Task *task, ExperimentalTree *result, HeapRole role,
+                                    bool is_cumulative);
 // The time of the row's latest selected sample, or NO_NUMBER.
 int64_t experimental_latest(Task *task, ExperimentalTree *result, size_t row);
 void experimental_free(ExperimentalTree *result);

@@ -5,8 +5,8 @@
 #include "query/calls/select.h"
 
 // For each leaf the metric's sum, or for NONE the number of rows. The caller frees it.
-int64_t *tally_leaves(Task *task, const Profile *profile, const Leaves *leaves,
-                      const Selected *selected, uint32_t metric);
+int64_t *tally_leaves(Task *task, const Profile *profile, Leaves *leaves, const Selected *selected,
+                      uint32_t metric);
 // For each leaf, its last selected row or NONE. The caller frees it.
 uint32_t *tally_last_rows(Task *task, const Profile *profile, const Leaves *leaves,
                           const Selected *selected);

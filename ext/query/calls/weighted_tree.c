@@ -12,7 +12,7 @@ static bool cover_nodes(Task *task, Numbers *values, size_t count) {
 
 static bool weigh_leaves(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
                          Numbers *values) {
-  const Leaves *leaves = call_tree_leaves(
+  Leaves *leaves = call_tree_leaves(
       task, shaped->tree, &shaped->profile->series.items[selected->series], selected->series);
   int64_t *sums = leaves ? tally_leaves(task, shaped->profile, leaves, selected, metric) : NULL;
   if (sums && cover_nodes(task, values, shaped->nodes->count))
