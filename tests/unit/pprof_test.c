@@ -189,8 +189,8 @@ static Buffer show_header(Task *task, const Profile *profile) {
   return out;
 }
 
-static Profile *read_bytes(Task *task, Text bytes, const Summary *summary) {
-  ReadOptions options = {.format = PPROF_FORMAT.name, .summary = summary};
+static Profile *read_bytes(Task *task, Text bytes, const Reduction *reduction) {
+  ReadOptions options = {.format = PPROF_FORMAT.name, .reduction = reduction};
   Input *input = input_open_memory(task, bytes);
   Profile *profile = input ? format_read(input, &options) : NULL;
   input_close(input);
@@ -202,8 +202,8 @@ START_TEST(round_trip_keeps_all_but_time_and_cpu) {
   Profile *before = any_profile(&task, (uint64_t)_i);
   Buffer blob = {.task = &task};
   ck_assert(pprof_write(before, &blob));
-  Summary summary = {.window = WHOLE_WINDOW};
-  Profile *after = read_bytes(&task, buffer_text(&blob), _i % 2 ? &summary : NULL);
+  Reduction summing = {.forget = FORGET_FOR_PPROF, .window = WHOLE_WINDOW};
+  Profile *after = read_bytes(&task, buffer_text(&blob), _i % 2 ? &summing : NULL);
   ck_assert_msg(after, "%s", task.message);
 
   Buffer expected = show_header(&task, before), found = show_header(&task, after);
