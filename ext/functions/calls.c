@@ -98,46 +98,42 @@ enum {
 typedef struct {
   Request request;
   WeightedTree weighted;
-  FunctionTotals *totals;
-  Indices order;
+  Top top;
 } TopRows;
 
 static bool top_compute(Call *call, sqlite3_value **arguments, void *pointer, size_t *count) {
   Task *task = &call->task;
   TopRows *rows = pointer;
   const Query *query = &rows->request.options.query;
-  if (request_open(call, arguments, OPTIONS_OF_STACKS, &rows->request) &&
+  if (options_parse(call, arguments[1], OPTIONS_OF_STACKS, &rows->request.options) &&
+      !source_stored_top(task, arguments[0], &rows->request.options, &rows->top) && task_ok(task) &&
+      request_load(call, arguments[0], &rows->request) &&
       weighted_tree_build(task, rows->request.source, &query->selection, &query->shape, true,
                           &rows->weighted))
-    rows->totals = top_totals(task, &rows->weighted, &query->filters);
-  if (rows->totals) top_order(task, rows->weighted.shaped.functions, rows->totals, &rows->order);
-  *count = rows->order.count;
+    top_build(task, &rows->weighted, &query->filters, &rows->top);
+  *count = rows->top.count;
   return task_ok(task);
 }
 
-static Cell top_cell(Task *task, void *pointer, size_t row, int column) {
+static Cell top_cell(Task *task, void *pointer, size_t index, int column) {
   (void)task;
-  const TopRows *rows = pointer;
-  const WeightedTree *weighted = &rows->weighted;
-  const Function *function = &weighted->shaped.functions->items[rows->order.items[row]];
-  const FunctionTotals *totals = &rows->totals[rows->order.items[row]];
+  const Top *top = &((const TopRows *)pointer)->top;
+  const TopRow *row = &top->rows[index];
   switch (column) {
-  case TOP_SELF_VALUE: return cell_amount(totals->self, weighted->decimals);
-  case TOP_SELF_PCT: return cell_percentage(totals->self, weighted->magnitude);
-  case TOP_CUMULATIVE_VALUE: return cell_amount(totals->cumulative, weighted->decimals);
-  case TOP_CUMULATIVE_PCT: return cell_percentage(totals->cumulative, weighted->magnitude);
+  case TOP_SELF_VALUE: return cell_amount(row->self, top->decimals);
+  case TOP_SELF_PCT: return cell_percentage(row->self, top->magnitude);
+  case TOP_CUMULATIVE_VALUE: return cell_amount(row->cumulative, top->decimals);
+  case TOP_CUMULATIVE_PCT: return cell_percentage(row->cumulative, top->magnitude);
   case TOP_SELF_SAMPLES:
-    return weighted->counts.items ? cell_amount(totals->self_count, weighted->count_decimals)
-                                  : NULL_CELL;
-  case TOP_ADDRESS: return address_cell(function);
-  default: return function_cell(function, column - TOP_NAME);
+    return top->has_counts ? cell_amount(row->self_count, top->count_decimals) : NULL_CELL;
+  case TOP_ADDRESS: return address_cell(&row->function);
+  default: return function_cell(&row->function, column - TOP_NAME);
   }
 }
 
 static void top_clear(void *pointer) {
   TopRows *rows = pointer;
-  memory_free(rows->order.items);
-  memory_free(rows->totals);
+  top_free(&rows->top);
   weighted_tree_free(&rows->weighted);
   request_close(&rows->request);
 }

@@ -2,28 +2,28 @@
 #include "formats/writers.h"
 #include "functions/registry.h"
 #include "functions/source.h"
-#include "model/packed.h"
 #include "query/calls/extract.h"
+#include "query/calls/pack.h"
 #include "sqlite/progress.h"
 
 typedef struct {
   Extraction extraction;
-  bool (*write)(const Profile *profile, Buffer *out);
+  bool (*write)(const Profile *profile, Buffer *out); // NULL packs
 } Writer;
 
-static bool write_packed(const Profile *profile, Buffer *out) {
-  return profile_pack(profile, out, NULL);
-}
-
-static const Writer PACKED = {EXTRACT_FOR_PACKING, write_packed};
+static const Writer PACKED = {.extraction = EXTRACT_FOR_PACKING};
 static const Writer PPROF = {EXTRACT_FOR_PPROF, pprof_write};
 
 // Writes the part of a profile that the query asks for.
 static bool write_part(IndexedProfile *source, const Query *query, Writer writer, Buffer *out) {
   bool is_whole = writer.extraction <= EXTRACT_FOR_PPROF && query_takes_all(query);
-  Profile *part = is_whole ? NULL : profile_extract(out->task, source, query, writer.extraction);
-  if (task_ok(out->task)) writer.write(part ? part : source->profile, out);
-  profile_free(part);
+  IndexedProfile part = {0}, *written = is_whole ? source : &part;
+  if (!is_whole) part.profile = profile_extract(out->task, source, query, writer.extraction);
+  if (written->profile && writer.write)
+    writer.write(written->profile, out);
+  else if (written->profile)
+    indexed_pack(written, out, NULL);
+  indexed_free(&part);
   return task_ok(out->task);
 }
 
@@ -71,24 +71,21 @@ static bool run_read(Call *call, sqlite3_value **arguments, Buffer *out) {
 static bool run_open(Call *call, sqlite3_value **arguments, Buffer *out) {
   Options options;
   IndexedProfile file = {0};
-  Profile *profile = NULL;
   if (options_parse(call, arguments[1], OPTIONS_OF_FILES, &options)) {
     Query rest = options.query;
     file.profile = read_file(call, arguments[0], &options, &rest);
-    if (query_takes_all(&rest)) {
-      profile = file.profile;
-      file.profile = NULL;
-    } else if (task_ok(&call->task)) {
-      profile = profile_extract(&call->task, &file, &rest, EXTRACT_FOR_PACKING);
+    if (file.profile && !query_takes_all(&rest)) {
+      Profile *part = profile_extract(&call->task, &file, &rest, EXTRACT_FOR_PACKING);
+      indexed_free(&file);
+      file.profile = part;
     }
   }
-  indexed_free(&file);
   options_free(&options);
   size_t start = out->size;
-  bool is_same = false;
-  if (task_ok(&call->task) && profile_pack(profile, out, &is_same) && is_same)
-    return source_remember(call, text_from(buffer_text(out), start), profile);
-  profile_free(profile);
+  bool kept_all = false;
+  if (task_ok(&call->task) && indexed_pack(&file, out, &kept_all) && kept_all)
+    source_remember(call, text_from(buffer_text(out), start), &file);
+  indexed_free(&file);
   return task_ok(&call->task);
 }
 

@@ -1,7 +1,10 @@
 #include "functions/source.h"
 
 #include "io/decoders.h"
+#include "model/packed.h"
 #include "model/stack_value.h"
+#include "query/calls/extract.h"
+#include "query/calls/top.h"
 #include "store/load.h"
 
 #define NULL_ADVICE "readfile gives NULL for a path that does not exist"
@@ -36,15 +39,18 @@ Profile *source_read(Call *call, sqlite3_value *argument, const ReadOptions *opt
 typedef struct {
   sqlite3_value *blob;
   const ReadOptions *options;
-  Profile **ready; // to take in place of reading, if not NULL
+  IndexedProfile *ready; // to take in place of reading, if not NULL
 } BlobRequest;
 
 static bool load_blob(Call *call, void *content, const void *argument) {
   IndexedProfile *indexed = content;
   const BlobRequest *request = argument;
-  indexed->profile =
-      request->ready ? *request->ready : source_read(call, request->blob, request->options);
-  if (request->ready) *request->ready = NULL;
+  if (request->ready) {
+    *indexed = *request->ready;
+    *request->ready = (IndexedProfile){0};
+  } else {
+    indexed->profile = source_read(call, request->blob, request->options);
+  }
   return indexed->profile != NULL;
 }
 
@@ -62,10 +68,9 @@ static IndexedProfile *get_blob(Call *call, Text bytes, const BlobRequest *reque
   return cache_get(call, &BLOBS, key, NULL, request);
 }
 
-bool source_remember(Call *call, Text bytes, Profile *profile) {
+bool source_remember(Call *call, Text bytes, IndexedProfile *indexed) {
   cache_release(
-      get_blob(call, bytes, &(BlobRequest){.options = &(ReadOptions){0}, .ready = &profile}));
-  profile_free(profile);
+      get_blob(call, bytes, &(BlobRequest){.options = &(ReadOptions){0}, .ready = indexed}));
   return task_ok(&call->task);
 }
 
@@ -94,6 +99,16 @@ IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *o
   return NULL;
 }
 
+bool source_stored_top(Task *task, sqlite3_value *argument, const Options *options, Top *top) {
+  WeightNames names = options->read.bare_weights;
+  if (!argument || !value_is_blob(argument) || !query_takes_all(&options->query) ||
+      options->read.strict || names.name || names.unit)
+    return false;
+  Text bytes = value_blob(task, argument);
+  return packed_has_signature(bytes) &&
+         (top_unpack(task, bytes, TOP_RULES, top) || task_locate(task, "%s", PACKED_FORMAT.name));
+}
+
 bool sources_check_weights(Task *task, const Options *options, const Profile *one,
                            const Profile *other) {
   WeightNames names = options->read.bare_weights;
@@ -111,8 +126,12 @@ bool sources_check_weights(Task *task, const Options *options, const Profile *on
 
 bool request_open(Call *call, sqlite3_value **arguments, unsigned groups, Request *request) {
   *request = (Request){0};
-  if (options_parse(call, arguments[1], groups, &request->options))
-    request->source = source_get(call, arguments[0], &request->options);
+  return options_parse(call, arguments[1], groups, &request->options) &&
+         request_load(call, arguments[0], request);
+}
+
+bool request_load(Call *call, sqlite3_value *source, Request *request) {
+  request->source = source_get(call, source, &request->options);
   if (!request->source) return false;
   request->profile = request->source->profile;
   return sources_check_weights(&call->task, &request->options, request->profile, NULL);

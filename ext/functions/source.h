@@ -7,8 +7,11 @@
 
 // From an import's name, a BLOB, or an argument left out. Release it with cache_release.
 IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *options);
-// Takes over a profile that has just been written as these bytes, to spare reading them back.
-bool source_remember(Call *call, Text bytes, Profile *profile);
+// Spares reading back what has just been packed as these bytes. It may take the profile and its
+// trees, and then leaves *indexed zeroed.
+bool source_remember(Call *call, Text bytes, IndexedProfile *indexed);
+// As top_unpack, if the argument is a packed profile and the options ask for its plain top.
+bool source_stored_top(Task *task, sqlite3_value *argument, const Options *options, Top *top);
 // Reads a BLOB, or the file that a text names, and goes past the cache.
 Profile *source_read(Call *call, sqlite3_value *path_or_blob, const ReadOptions *options);
 
@@ -25,4 +28,6 @@ typedef struct {
 
 // `arguments` are the source and the options. Call request_close whatever happens.
 bool request_open(Call *call, sqlite3_value **arguments, unsigned groups, Request *request);
+// The second half of that, for a request whose options are parsed.
+bool request_load(Call *call, sqlite3_value *source, Request *request);
 void request_close(Request *request);

@@ -116,7 +116,7 @@ static void check_view(IndexedProfile *indexed, const Query *query) {
   Task task = {0};
   WeightedTree weighted;
   View view = {0};
-  Indices order = {0};
+  Top top = {0};
   if (weighted_tree_build(&task, indexed, &query->selection, &query->shape, true, &weighted) &&
       weighted_tree_view(&task, &weighted, &query->filters, &query->view, &view)) {
     Total of_roots = 0;
@@ -125,11 +125,9 @@ static void check_view(IndexedProfile *indexed, const Query *query) {
     EXPECT(of_roots == weighted.total);
     EXPECT(of_roots * power_of_ten(9 - weighted.decimals) ==
            total_of(indexed->profile, weighted.metric));
-    FunctionTotals *totals = top_totals(&task, &weighted, &query->filters);
-    if (totals) top_order(&task, weighted.shaped.functions, totals, &order);
-    memory_free(totals);
+    top_build(&task, &weighted, &query->filters, &top);
   }
-  memory_free(order.items);
+  top_free(&top);
   view_free(&view);
   weighted_tree_free(&weighted);
 }

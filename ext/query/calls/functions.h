@@ -1,15 +1,8 @@
 // The functions that frames stand for, under the names that users see.
 #pragma once
 
+#include "model/top.h"
 #include "query/calls/query.h"
-
-// A text that is not known has NULL data. Line and address tell functions apart only at those
-// granularities. Otherwise the line is the lowest seen, and the address 0.
-typedef struct {
-  Text name, map_name, source_file;
-  int64_t line;
-  uint64_t address;
-} Function;
 
 typedef VECTOR(Function) Functions;
 

@@ -86,10 +86,28 @@ static int compare_functions(const void *context, uint32_t a, uint32_t b) {
                : text_compare(ranking->functions[a].map_name, ranking->functions[b].map_name);
 }
 
-bool top_order(Task *task, const Functions *functions, const FunctionTotals *totals,
-               Indices *order) {
-  for (uint32_t function = 0; function < functions->count; function++)
-    if (totals[function].cumulative_magnitude && !VECTOR_PUSH(task, order, function)) return false;
-  return sort_indices(task, order->items, order->count, compare_functions,
-                      &(Ranking){functions->items, totals});
+bool top_build(Task *task, const WeightedTree *weighted, const Filters *filters, Top *top) {
+  const Functions *functions = weighted->shaped.functions;
+  FunctionTotals *totals = top_totals(task, weighted, filters);
+  uint32_t *order = NEW_UNSET(task, uint32_t, functions->count);
+  size_t count = 0;
+  for (uint32_t function = 0; totals && order && function < functions->count; function++)
+    if (totals[function].cumulative_magnitude) order[count++] = function;
+  *top = (Top){.rows = NEW_UNSET(task, TopRow, count),
+               .magnitude = weighted->magnitude,
+               .decimals = weighted->decimals,
+               .count_decimals = weighted->count_decimals,
+               .has_counts = weighted->counts.items != NULL,
+               .rules = TOP_RULES};
+  if (top->rows &&
+      sort_indices(task, order, count, compare_functions, &(Ranking){functions->items, totals})) {
+    for (; top->count < count; top->count++) {
+      const FunctionTotals *of = &totals[order[top->count]];
+      top->rows[top->count] =
+          (TopRow){functions->items[order[top->count]], of->self, of->cumulative, of->self_count};
+    }
+  }
+  memory_free(order);
+  memory_free(totals);
+  return task_ok(task);
 }

@@ -12,6 +12,11 @@ typedef struct {
 
 // By function of weighted->shaped, after the filters. The caller frees them.
 FunctionTotals *top_totals(Task *task, const WeightedTree *weighted, const Filters *filters);
-// The functions that have weight: largest self first, then largest cumulative, then by name.
-bool top_order(Task *task, const Functions *functions, const FunctionTotals *totals,
-               Indices *order);
+
+// Names the way in which functions are named, told apart and ranked. A stored top is used only
+// under the rules that it was made by, so any change to those takes a new number.
+enum { TOP_RULES = WITH_LIBIBERTY ? 1 : 2 };
+
+// Fills a zeroed `top` with the functions that have weight: largest self first, then largest
+// cumulative, then by name. It borrows from `weighted`. Call top_free whatever happens.
+bool top_build(Task *task, const WeightedTree *weighted, const Filters *filters, Top *top);

@@ -1,0 +1,60 @@
+#include "query/calls/pack.h"
+
+#include "base/parallel.h"
+#include "model/metrics.h"
+#include "model/packed.h"
+#include "query/calls/top.h"
+
+enum { THREAD_WORTHY_CALLSITES = 10000 };
+
+typedef struct {
+  IndexedProfile *indexed;
+  Buffer *out;
+  unsigned parts;
+  Packer *packer;
+  WeightedTree weighted;
+  Top top;
+  bool has_top;
+} Packing;
+
+static bool sums_fit(const Profile *profile, uint32_t index) {
+  if (index == NONE) return true;
+  const Metric *metric = &profile->metrics.items[index];
+  size_t count = metric->values ? profile->series.items[metric->series].count : 0;
+  Task trial = {0};
+  int64_t magnitude = 0;
+  for (size_t row = 0; row < count; row++)
+    if (!tally_magnitude(&trial, &magnitude, metric->values[row])) return false;
+  return true;
+}
+
+// A profile whose sums may overflow can still be kept and asked in parts, so it goes without a top.
+static void make_top(Task *task, Packing *packing) {
+  static const Query PLAIN = {.selection.window = {NO_NUMBER, NO_NUMBER}};
+  const Profile *profile = packing->indexed->profile;
+  packing->has_top = sums_fit(profile, profile->default_metric) &&
+                     sums_fit(profile, metric_count_of(profile, profile->default_metric)) &&
+                     weighted_tree_build(task, packing->indexed, &PLAIN.selection, &PLAIN.shape,
+                                         true, &packing->weighted) &&
+                     top_build(task, &packing->weighted, &PLAIN.filters, &packing->top);
+}
+
+static void run_part(Task *task, void *shared, unsigned part) {
+  Packing *packing = shared;
+  if (part == 0) packing->packer = packer_start(packing->indexed->profile, packing->out);
+  if (part == packing->parts - 1 && task_ok(task)) make_top(task, packing);
+}
+
+bool indexed_pack(IndexedProfile *indexed, Buffer *out, bool *kept_all) {
+  Task *task = out->task;
+  bool is_large =
+      parallel_parts(task, indexed->profile->callsites.count, THREAD_WORTHY_CALLSITES) > 1;
+  Packing packing = {.indexed = indexed, .out = out, .parts = is_large ? 2 : 1};
+  if (parallel_run(task, packing.parts, run_part, &packing) &&
+      packer_finish(packing.packer, packing.has_top ? &packing.top : NULL) && kept_all)
+    *kept_all = packer_kept_all(packing.packer);
+  packer_free(packing.packer);
+  top_free(&packing.top);
+  weighted_tree_free(&packing.weighted);
+  return task_ok(task);
+}
