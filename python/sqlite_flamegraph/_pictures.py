@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._queries import options_json, text
+from ._queries import source_arguments, text
 
 if TYPE_CHECKING:
     from ._connection import Connection
+    from ._progress import Progress
+    from ._queries import Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,18 +62,23 @@ def image_tag(svg: str) -> str:
     )
 
 
-def show(conn: Connection, source: str | bytes | None = None, **options: Any) -> Picture:
-    """Draws an import, given by name (by default the only one), or a profile's bytes."""
-    source = "" if source is None else source
-    return Picture(text(conn, "SELECT flamegraph_svg(?, ?)", source, options_json(options)))
+def show(
+    conn: Connection, source: Source | None = None, *, progress: Progress = None, **options: Any
+) -> Picture:
+    """Draws a file given as a Path, a profile's bytes, or an import (by default the only one).
+
+    A str is always an import's name. A long read shows a bar; see progress_bar for `progress`.
+    """
+    arguments = source_arguments(conn, ["" if source is None else source], progress, options)
+    return Picture(text(conn, "SELECT flamegraph_svg(?, ?)", *arguments))
 
 
 def show_diff(
-    conn: Connection, base: str | bytes, target: str | bytes, /, **options: Any
+    conn: Connection, base: Source, target: Source, /, *, progress: Progress = None, **options: Any
 ) -> Picture:
-    """Draws `target`, coloured by how it differs from `base`.
+    """Draws `target`, coloured by how it differs from `base`. Each is a source as for `show`.
 
     The two are given by position, as `base` and `target` are also the names of options.
     """
-    sql = "SELECT flamegraph_diff_svg(?, ?, ?)"
-    return Picture(text(conn, sql, base, target, options_json(options)))
+    arguments = source_arguments(conn, [base, target], progress, options)
+    return Picture(text(conn, "SELECT flamegraph_diff_svg(?, ?, ?)", *arguments))

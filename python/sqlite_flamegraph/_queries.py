@@ -13,6 +13,11 @@ from ._progress import Progress, progress_bar
 if TYPE_CHECKING:
     from ._connection import Connection
 
+    Source = str | bytes | os.PathLike[str]
+
+# These say how to read a file. The other options wait for the function that uses the profile.
+_FILE_OPTIONS = ("symfs", "kallsyms")
+
 
 def _plain_value(value: object) -> object:
     if isinstance(value, os.PathLike):
@@ -41,6 +46,26 @@ def scalar(conn: Connection, sql: str, *parameters: Any) -> Any:
 def text(conn: Connection, sql: str, *parameters: Any) -> str:
     value: str | bytes = scalar(conn, sql, *parameters)
     return value if isinstance(value, str) else value.decode()
+
+
+def _open_file(conn: Connection, path: str, progress: Progress, options: dict[str, Any]) -> bytes:
+    with progress_bar(os.path.basename(path), progress) as function:
+        settings = options_json({**options, "progress": function})
+        packed: bytes = scalar(conn, "SELECT flamegraph_open(?, ?)", path, settings)
+        return packed
+
+
+def source_arguments(
+    conn: Connection, sources: list[Source], progress: Progress, options: dict[str, Any]
+) -> list[str | bytes]:
+    """The arguments of an SQL function of sources: each path as a packed profile, then options."""
+    paths = dict.fromkeys(os.fspath(s) for s in sources if isinstance(s, os.PathLike))
+    reading = {key: options[key] for key in ("format", *_FILE_OPTIONS) if key in options}
+    # Each is read once, since a pipe cannot be read twice for the two sides of a diff.
+    packed = {path: _open_file(conn, path, progress, reading) for path in paths}
+    rest = {key: value for key, value in options.items() if not (paths and key in _FILE_OPTIONS)}
+    values = [packed[os.fspath(s)] if isinstance(s, os.PathLike) else s for s in sources]
+    return [*values, options_json(rest)]
 
 
 def import_profile(

@@ -8,7 +8,7 @@ import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -53,7 +53,7 @@ class Merged:
 
 @dataclass(frozen=True)
 class _Part:
-    """Some files, merged. Failures travel with it, so they stay true if Dask computes it again."""
+    """Some files, merged and packed. Its failures stay true if Dask computes it again."""
 
     profile: bytes | None
     names: list[str]
@@ -71,16 +71,18 @@ def merge_profiles(
     client: Client | None = None,
     storage_options: dict[str, Any] | None = None,
     progress: Progress = None,
+    packed: bool = False,
     **options: Any,
 ) -> Merged:
-    """Runs flamegraph_read with `options` on each file, and flamegraph_merge on each group.
+    """Runs flamegraph_open with `options` on each file, and flamegraph_merge on each group.
 
     `files` is a list of paths or fsspec URLs, or one pattern with `*`. `group` and `root_frame`
-    are given a file's name. A file that cannot be used is left out, with a warning.
+    are given a file's name. A file that cannot be used is left out, with a warning. The results
+    are pprof, or with `packed` packed profiles.
     """
     storage = storage_options or {}
     names = _list_files(files, storage)
-    settings = options_json(options)
+    settings = options_json({**options, "forget": _to_forget(options.get("forget"))})
     cluster: Any = client or get_client()
 
     def submit(name: str) -> Any:
@@ -88,12 +90,21 @@ def merge_profiles(
         root = root_frame(name) if root_frame else None
         return cluster.submit(_read, name, place, root, settings, storage, pure=False)
 
+    def finish(root: Any) -> Any:
+        return root if packed else cluster.submit(_as_pprof, root, pure=False, priority=1)
+
     with reporter(progress, "profiles", "file") as report:
         keys = {name: group(name) if group else None for name in names}
-        merged = _merge_groups(cluster, names, keys, submit, report, _ATTEMPTS)
+        merged = _merge_groups(cluster, names, keys, submit, finish, report, _ATTEMPTS)
     if merged.failures:
         warnings.warn(_describe(merged.failures), RuntimeWarning, stacklevel=2)
     return merged
+
+
+def _to_forget(asked: Iterable[str] | str | None) -> list[str]:
+    """A merge keeps no times or CPUs, so a worker need not hold or send them."""
+    more = [] if asked is None else [asked] if isinstance(asked, str) else asked
+    return ["times", "cpus", *more]
 
 
 def _merge_groups(
@@ -101,6 +112,7 @@ def _merge_groups(
     names: list[str],
     keys: dict[str, Hashable],
     submit: Callable[[str], Any],
+    finish: Callable[[Any], Any],
     report: Report | None,
     attempts: int,
 ) -> Merged:
@@ -113,7 +125,7 @@ def _merge_groups(
             merged.failures[name] = "workers died each time that they read it"
         if report:
             report(done, len(names))
-    roots = {key: tree.finish() for key, tree in trees.items()}
+    roots = {key: finish(tree.finish()) for key, tree in trees.items()}
     # A merge can be blamed for a file's crash too. Its group then runs again, without such files.
     blamed = {key for key, root in roots.items() if attempts > 1 and _killed_workers(root)}
     again = [name for name in names if keys[name] in blamed and name not in merged.failures]
@@ -123,7 +135,7 @@ def _merge_groups(
         if part.profile:
             merged.profiles[key] = part.profile
     if again:
-        rest = _merge_groups(cluster, again, keys, submit, None, attempts - 1)
+        rest = _merge_groups(cluster, again, keys, submit, finish, None, attempts - 1)
         merged.profiles.update(rest.profiles)
         merged.failures.update(rest.failures)
     return merged
@@ -223,12 +235,14 @@ def _read(name: str, place: str, root: str | None, options: str, storage: dict[s
                 system, remote = fsspec.core.url_to_fs(place, **storage)
                 path = os.path.join(folder, "profile")
                 system.get_file(remote, path)
-            profile = scalar(conn, "SELECT flamegraph_read(?, ?)", path, options)
+            profile = scalar(conn, "SELECT flamegraph_open(?, ?)", path, options)
             if root is not None:
-                profile = scalar(conn, "SELECT flamegraph_merge(?, ?)", profile, root)
+                profile = scalar(
+                    conn, "SELECT flamegraph_pack(flamegraph_merge(?, ?))", profile, root
+                )
             return _Part(profile, [name], {})
         except Exception as error:  # each file system has exceptions of its own
-            reason = str(error).replace(f"flamegraph_read: {path}: ", "")
+            reason = str(error).replace(f"flamegraph_open: {path}: ", "")
             return _Part(None, [], {name: f"{type(error).__name__}: {reason}"})
 
 
@@ -254,6 +268,14 @@ def _merge(*parts: _Part) -> _Part:
 def _merge_blobs(conn: Connection, parts: list[_Part]) -> bytes | None:
     if len(parts) < 2:
         return parts[0].profile if parts else None
-    sql = f"SELECT flamegraph_merge(column1) FROM (VALUES {', '.join(['(?)'] * len(parts))})"
+    rows = ", ".join(["(?)"] * len(parts))
+    sql = f"SELECT flamegraph_pack(flamegraph_merge(column1)) FROM (VALUES {rows})"
     merged: bytes = scalar(conn, sql, *(part.profile for part in parts))
     return merged
+
+
+def _as_pprof(part: _Part) -> _Part:
+    if not part.profile:
+        return part
+    with closing(_connect()) as conn:
+        return replace(part, profile=scalar(conn, "SELECT flamegraph_pprof(?)", part.profile))

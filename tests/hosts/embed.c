@@ -8,7 +8,7 @@ int main(int count, char **arguments) {
   sqlite3 *db = NULL;
   sqlite3_stmt *top = NULL;
   sqlite3_open(":memory:", &db);
-  sqlite3_prepare_v2(db, "SELECT name, self_samples FROM flamegraph_top(flamegraph_read(?))", -1,
+  sqlite3_prepare_v2(db, "SELECT name, self_samples FROM flamegraph_top(flamegraph_open(?))", -1,
                      &top, NULL);
   int found = top && sqlite3_bind_text(top, 1, arguments[1], -1, SQLITE_STATIC) == SQLITE_OK &&
               sqlite3_step(top) == SQLITE_ROW;

@@ -57,6 +57,7 @@ def test_visitors_can_draw(visitor, call):
 @pytest.mark.parametrize(
     ("sql", "refusal"),
     [
+        ("SELECT flamegraph_open(:file)", "no such function"),
         ("SELECT flamegraph_read(:file)", "no such function"),
         ("SELECT flamegraph_import(:file)", "no such function"),
         ("SELECT flamegraph_drop('demo')", "no such function"),

@@ -99,6 +99,28 @@ def test_options_and_root_frames(client, demo):
     assert fg.connect().execute(query, (merged.profile,)).fetchall() == [("host", 530)]
 
 
+@pytest.mark.parametrize("count", [1, 9])
+def test_results_are_the_pprof_of_sql_or_packed(client, demo, count):
+    def value(sql, *parameters):
+        return fg.connect().execute(sql, parameters).fetchone()[0]
+
+    pprof = value("SELECT flamegraph_read(?, json_object('ts_end', 3779.7e9))", str(demo))
+    if count > 1:
+        pprof = value("SELECT flamegraph_merge(?) FROM json_each(?)", pprof, str([0] * count))
+    assert merge_profiles([demo] * count, ts_end=3779.7e9).profile == pprof
+    packed = merge_profiles([demo] * count, ts_end=3779.7e9, packed=True).profile
+    assert packed.startswith(b"\x89FGP")
+    assert value("SELECT flamegraph_pprof(?)", packed) == pprof
+
+
+@pytest.mark.parametrize("forget", ["threads", ["threads"], ("lines", "threads")])
+def test_more_can_be_forgotten(client, demo, forget):
+    query = "SELECT count(ts), count(cpu), count(tid) > 0, sum(count) FROM flamegraph_samples(?)"
+    for options, has_threads in ({}, 1), ({"forget": forget}, 0):
+        profile = merge_profiles([demo], packed=True, **options).profile
+        assert fg.connect().execute(query, (profile,)).fetchall() == [(0, 0, has_threads, 265)]
+
+
 def test_bad_files_are_named_and_the_rest_kept(client, files, tmp_path):
     noise, missing, huge = (str(tmp_path / name) for name in ("noise", "missing", "huge"))
     Path(noise).write_bytes(random.Random(1).randbytes(999))

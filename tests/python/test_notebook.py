@@ -1,8 +1,12 @@
 """Pictures, and the example notebook as a kernel runs it and a browser shows it."""
 
+import os
 import shutil
+import sqlite3
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
+import apsw
 import nbformat
 import pytest
 import sqlite_flamegraph as fg
@@ -35,6 +39,65 @@ def test_show_diff_takes_options_for_each_side(conn):
     assert conn.execute(sql, (b"a;b 1", b"a;c 2")).fetchall() == [(picture.svg,)]
 
 
+@pytest.mark.parametrize(
+    ("file", "reading", "drawing"),
+    [
+        ("demo.perf.txt", {"format": "perf-script"}, {"ts_end": 3779.7e9, "view": "bottom_up"}),
+        ("demo-go-cpu.pb.gz", {}, {"metric": "samples"}),
+        ("demo-fp.perf.data", {"symfs": Path("tests/data")}, {}),
+    ],
+)
+def test_a_path_draws_as_its_import_does(conn, root, monkeypatch, file, reading, drawing):
+    monkeypatch.chdir(root)
+    path = Path("tests/data", file)
+    picture = fg.show(conn, path, title="t", **reading, **drawing)
+    assert conn.execute("SELECT name FROM sqlite_schema").fetchall() == []
+    fg.import_profile(conn, path, "stored", **reading)
+    assert picture == fg.show(conn, "stored", title="t", **drawing)
+
+
+def test_a_str_is_a_name_even_if_a_file_has_it(conn, tmp_path):
+    path = tmp_path / "run"
+    path.write_text("from_the_file 1\n")
+    fg.import_profile(conn, b"from_the_import 1", str(path))
+    assert "from_the_import" in fg.show(conn, str(path)).svg
+    [entry] = os.scandir(tmp_path)  # os.PathLike, and no Path
+    assert "from_the_file" in fg.show(conn, entry).svg
+    assert fg.show_diff(conn, str(path), path) == fg.show_diff(
+        conn, b"from_the_import 1", b"from_the_file 1"
+    )
+
+
+def test_options_of_reading_apply_to_a_path(conn, tmp_path):
+    path, content = tmp_path / "run", b"a;b 1500\na;c 500\na;d 1\nstray\n"
+    path.write_bytes(content)
+    timed = {"as_metric": "wall", "unit": "milliseconds"}
+    assert fg.show(conn, path, **timed) == fg.show(conn, content, **timed) != fg.show(conn, path)
+    for source, options, message in [
+        (path, {"strict": True}, "line 4"),
+        (path, {"format": "pprof"}, "flamegraph_open: .*pprof"),
+        (content, {"symfs": "/"}, "'symfs' does not apply"),
+        (tmp_path / "missing", {}, "flamegraph_open: .*missing.*No such file"),
+    ]:
+        with pytest.raises((sqlite3.Error, apsw.Error), match=message):
+            fg.show(conn, source, **options)
+
+
+def test_two_windows_of_a_pipe_compare(conn):
+    content = (
+        b"app 1 1.0: 1 cpu-clock:\n\t10 early (/app)\n\napp 1 2.0: 1 cpu-clock:\n\t20 late (/app)\n"
+    )
+    reading, writing = os.pipe()
+    os.write(writing, content)
+    os.close(writing)
+    pipe, reports = Path(f"/dev/fd/{reading}"), []
+    windows = {"base": {"ts_end": 1.5e9}, "target": {"ts_start": 1.5e9}}
+    picture = fg.show_diff(conn, pipe, pipe, progress=lambda *r: reports.append(r), **windows)
+    os.close(reading)
+    assert picture == fg.show_diff(conn, content, content, **windows)
+    assert reports[-1] == (len(content), len(content))
+
+
 @pytest.fixture(scope="module")
 def executed(root):
     notebook = nbformat.read(root / "examples" / "tour.ipynb", as_version=4)
@@ -46,7 +109,7 @@ def executed(root):
 def test_the_example_runs(executed):
     outputs = [output for cell in executed.cells[:-1] for output in cell.get("outputs", [])]
     assert [sorted(output.data.keys() - {"text/plain"}) for output in outputs] == [
-        [],
+        ["text/html"],
         ["text/html"],
         ["image/png"],
         ["image/svg+xml", "text/html"],
