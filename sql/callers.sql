@@ -1,6 +1,6 @@
 -- Who calls a function, and how much of its weight each caller brings.
 --   :function  its exact name
---   :profile   an import's name; default: the only one
+--   :profile   a profile, or an import's name; default: the only import
 WITH around AS MATERIALIZED (
   SELECT id, parent_id, depth, name, map_name, cumulative_value
   FROM flamegraph(coalesce(:profile, ''), json_object(

@@ -1,5 +1,5 @@
 -- The stacks whose live memory grew between two moments of a heap recording.
---   :profile            an import's name; default: the only one
+--   :profile            a profile, or an import's name; default: the only import
 --   :ts_start, :ts_end  in nanoseconds; default: the first dump and the last
 --   :limit              how many; default 20
 SELECT self_value AS grown_bytes, name, path

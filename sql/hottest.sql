@@ -1,5 +1,5 @@
 -- The functions that take the most themselves.
---   :profile  an import's name; default: the only one
+--   :profile  a profile, or an import's name; default: the only import
 --   :limit    how many; default 20
 SELECT name, map_name, self_value, round(self_pct, 1) AS self_pct,
        round(cumulative_pct, 1) AS cumulative_pct

@@ -1,6 +1,6 @@
 -- Lists the functions that got slower by more than noise, then fails if there are any.
 -- Under `sqlite3 -bail` that is a non-zero exit status.
---   :base, :target  names of imports; default 'before' and 'after'
+--   :base, :target  profiles, or names of imports; default 'before' and 'after'
 --   :min_delta_pct  the least growth of a function's own share, in points; default 1
 --   :min_z_score    default 3. Profiles without sample counts are judged by the growth alone
 DROP TABLE IF EXISTS temp.regression;

@@ -1,5 +1,5 @@
 -- Finds the busiest interval of a profile that has timestamps, and shows what ran in it.
---   :profile      an import's name; default: the only one
+--   :profile      a profile, or an import's name; default: the only import
 --   :interval_ms  default 100
 WITH span AS (
   SELECT ts_start AS origin, CAST(coalesce(:interval_ms, 100) * 1e6 AS INTEGER) AS length

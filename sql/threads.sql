@@ -1,5 +1,5 @@
 -- Writes one SVG for each thread, the busiest first, and lists them. Needs the shell's writefile.
---   :profile  an import's name; default: the only one
+--   :profile  a profile, or an import's name; default: the only import
 --   :prefix   of the files' paths; default 'thread-'
 WITH threads AS (
   -- A file is named by its rank, since a thread's name may hold anything.

@@ -18,6 +18,7 @@ def visitor(tmp_path_factory):
     database = tmp_path_factory.mktemp("datasette") / "profiles.db"
     conn = fg.connect(database)
     fg.import_profile(conn, DEMO, "demo")
+    conn.execute("CREATE TABLE run AS SELECT flamegraph_open(?) AS profile", [str(DEMO)])
     conn.close()
     extension = f"{fg.loadable_path()}:sqlite3_flamegraph_safe_init"
     command = [sys.executable, "-m", "datasette", database, "--load-extension", extension]
@@ -41,6 +42,8 @@ def query(visitor, sql, **parameters):
 def test_visitors_can_query(visitor):
     sql = "SELECT name, self_samples FROM flamegraph_top(:profile) LIMIT 1"
     assert query(visitor, sql, profile="demo") == [{"name": "find_entry", "self_samples": 80}]
+    sql = "SELECT name, self_samples FROM run, flamegraph_top(profile) LIMIT 1"
+    assert query(visitor, sql) == [{"name": "find_entry", "self_samples": 80}]
     assert visitor.get("/profiles/flamegraph_profile").status_code == 200
 
 

@@ -7,14 +7,21 @@ from pictures import SHOP, by_name, heading
 from support import EXTENSION, ROOT
 
 
-@pytest.fixture
-def run(tmp_path):
+@pytest.fixture(params=["imports", "values"])
+def run(tmp_path, request):
     def run(recipe, profiles, **parameters):
         commands = [f".load '{EXTENSION}'"]
         for name, content in profiles.items():
             (tmp_path / name).write_bytes(content)
-            commands.append(f"SELECT 1 WHERE flamegraph_import('{name}') IS NULL;")
-        commands += [f'.parameter set :{key} "{value!r}"' for key, value in parameters.items()]
+        values = {key: repr(value) for key, value in parameters.items()}
+        if request.param == "imports":
+            commands += [
+                f"SELECT 1 WHERE flamegraph_import('{name}') IS NULL;" for name in profiles
+            ]
+        else:
+            files = {"profile": parameters.get("profile", "p"), "base": "before", "target": "after"}
+            values |= {key: f"flamegraph_open('{f}')" for key, f in files.items() if f in profiles}
+        commands += [f'.parameter set :{key} "{value}"' for key, value in values.items()]
         commands.append(f".read '{ROOT / 'sql' / recipe}.sql'")
         return subprocess.run(
             ["sqlite3", "-bail", "-init", "/dev/null"],
