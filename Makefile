@@ -102,8 +102,9 @@ unit-test: $(UNIT_TESTS)
 sql-test: all
 	FLAMEGRAPH_EXTENSION=$(BUILD)/flamegraph.so $(PYTHON) -m pytest -q tests/sql
 
+# SECTIONS="query tree" runs only those. tests/bench/bench.py lists them.
 bench: all
-	$(PYTHON) tests/bench/bench.py $(BUILD)/flamegraph.so $(BUILD)/bench
+	$(PYTHON) tests/bench/bench.py $(BUILD)/flamegraph.so $(BUILD)/bench $(SECTIONS)
 
 $(TOOLS)/lint/bin/ruff:
 	@PYTHON='$(PYTHON)' sh scripts/deps.sh install lint

@@ -1,0 +1,69 @@
+"""The benchmark's input files, each made in the current folder when it is first asked for."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+from measure import Unavailable, require
+
+TENTH, FULL = 1, 10
+SAMPLES_PER_SIZE = 500_000
+_GENERATOR = Path(__file__).resolve().with_name("make_workload.py")
+_UNFINISHED = "unfinished"  # renamed when whole, so that a stopped run leaves no short workload
+
+
+def _is_missing(path: str) -> bool:
+    if Path(path).exists():
+        return False
+    print(f"making {path}", file=sys.stderr)
+    Path(_UNFINISHED).unlink(missing_ok=True)
+    return True
+
+
+def _generate(path: str, flag: str, samples: int, stacks: int) -> str:
+    if _is_missing(path):
+        shape = [f"--samples={samples}", f"--stacks={stacks}"]
+        subprocess.run([sys.executable, _GENERATOR, *shape, flag, _UNFINISHED], check=True)
+        Path(_UNFINISHED).rename(path)
+    return path
+
+
+def tables(size: int) -> str:
+    return _generate(f"tables-{size}.db", "--db", SAMPLES_PER_SIZE * size, 4000 * size)
+
+
+def trace(size: int) -> str:
+    """The same recording as `tables`."""
+    return _generate(f"trace-{size}.pftrace", "--trace", SAMPLES_PER_SIZE * size, 4000 * size)
+
+
+def perf_text(size: int) -> str:
+    return _generate(f"script-{size}.txt", "--perf-script", 20_000 * size, 2000 * size)
+
+
+def go_recording(size: int) -> str:
+    """The Go toolchain building net/http, sampled at 5 kHz for the full size."""
+    path = f"go-{size}.data"
+    require("perf", "go")
+    if _is_missing(path):
+        record = f"perf record -q -N -e cpu-clock -F {500 * size} -g -o {_UNFINISHED}"
+        if subprocess.run([*record.split(), "go", "build", "-a", "net/http"]).returncode:
+            raise Unavailable("perf could not record `go build`")
+        Path(_UNFINISHED).rename(path)
+    return path
+
+
+def perf_script(recording: str) -> str:
+    """The command that prints a recording. Looking up inlined functions would slow it unfairly."""
+    return f"perf script --no-inline -i {recording}"
+
+
+def go_text(size: int) -> str:
+    path, recording = f"go-{size}.txt", go_recording(size)
+    if _is_missing(path):
+        with Path(_UNFINISHED).open("wb") as out:
+            subprocess.run(perf_script(recording).split(), stdout=out, check=True)
+        Path(_UNFINISHED).rename(path)
+    return path
