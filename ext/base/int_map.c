@@ -17,9 +17,9 @@ bool int_map_reserve(Task *task, IntMap *map, size_t total) {
 }
 
 bool int_map_set(Task *task, IntMap *map, uint64_t key, uint32_t value) {
-  if (int_map_intern(task, map, key, value) == NONE) return false;
-  int_map_probe(map, key)->value = value;
-  return true;
+  uint32_t *place = int_map_place(task, map, key);
+  if (place) *place = value;
+  return place != NULL;
 }
 
 void int_map_free(IntMap *map) {

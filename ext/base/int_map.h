@@ -44,15 +44,23 @@ static inline uint32_t int_map_get(const IntMap *map, uint64_t key) {
 // Makes room for `total` keys in all.
 bool int_map_reserve(Task *task, IntMap *map, size_t total);
 
-// The key's value; an absent key is added with `fresh`, which is not NONE. NONE on failure.
-static inline uint32_t int_map_intern(Task *task, IntMap *map, uint64_t key, uint32_t fresh) {
-  if (map->count * 2 >= map->capacity && !int_map_reserve(task, map, map->count + 1)) return NONE;
+// Where the key's value is. For an absent key it is NONE there, and the caller must at once set it
+// to something else. NULL on failure.
+static inline uint32_t *int_map_place(Task *task, IntMap *map, uint64_t key) {
+  if (map->count * 2 >= map->capacity && !int_map_reserve(task, map, map->count + 1)) return NULL;
   IntMapSlot *slot = int_map_probe(map, key);
   if (slot->value == NONE) {
-    *slot = (IntMapSlot){key, fresh};
+    slot->key = key;
     map->count++;
   }
-  return slot->value;
+  return &slot->value;
+}
+
+// The key's value; an absent key is added with `fresh`, which is not NONE. NONE on failure.
+static inline uint32_t int_map_intern(Task *task, IntMap *map, uint64_t key, uint32_t fresh) {
+  uint32_t *value = int_map_place(task, map, key);
+  if (value && *value == NONE) *value = fresh;
+  return value ? *value : NONE;
 }
 
 // Adds the key or replaces its value, which is not NONE.

@@ -73,7 +73,7 @@ uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
 
 bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison compare,
                   const void *context) {
-  uint32_t *left = NEW_UNSET(task, uint32_t, count);
+  uint32_t few[64], *left = count <= COUNT_OF(few) ? few : NEW_UNSET(task, uint32_t, count);
   for (size_t run = 1; left && run < count; run *= 2) {
     for (size_t start = 0; start + run < count && task_tick(task, run); start += 2 * run) {
       size_t right = start + run, end = right + run < count ? right + run : count;
@@ -84,7 +84,7 @@ bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison c
       }
     }
   }
-  memory_free(left);
+  if (left != few) memory_free(left);
   return task_ok(task);
 }
 

@@ -108,6 +108,82 @@ bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t
   return task_ok(task);
 }
 
+// ---- Grafting.
+
+typedef struct {
+  Trie *trie;
+  const Trie *from;
+  const uint32_t *keys;
+  uint32_t *first_child, *next_sibling; // among the wanted nodes of `from`
+  uint32_t *queue;
+  size_t queued;
+} Graft;
+
+// Queues a list of siblings, and starts to fetch what looking them up under `parent` will need.
+static inline void queue_siblings(Graft *graft, uint32_t first, uint32_t parent) {
+  const Trie *trie = graft->trie;
+  if (first != NONE && parent != NONE) {
+    __builtin_prefetch(&trie->first_child[parent]);
+    __builtin_prefetch(&trie->key[parent + 1]);
+  }
+  for (uint32_t node = first; node != NONE; node = graft->next_sibling[node]) {
+    int_map_prefetch(&trie->other_children,
+                     int_map_pair(parent, graft->keys[graft->from->key[node]]));
+    graft->queue[graft->queued++] = node;
+  }
+}
+
+// Finds the nodes that the trie has already. It goes level by level, as then no look-up depends on
+// the one before, and they can wait for memory together.
+static void find_known_nodes(Task *task, Graft *graft, uint32_t root, const bool *is_wanted,
+                             uint32_t *copies) {
+  const Trie *trie = graft->trie, *from = graft->from;
+  uint32_t first_root = NONE;
+  for (size_t node = from->count; node--;) {
+    if (!is_wanted[node]) continue;
+    uint32_t *first =
+        from->parent[node] == NONE ? &first_root : &graft->first_child[from->parent[node]];
+    graft->next_sibling[node] = *first;
+    *first = (uint32_t)node;
+  }
+  queue_siblings(graft, first_root, root);
+  for (size_t i = 0; i < graft->queued; i++) {
+    uint32_t node = graft->queue[i], key = graft->keys[from->key[node]];
+    uint32_t parent = from->parent[node] == NONE ? root : copies[from->parent[node]];
+    uint32_t copy = parent == NONE ? NONE : trie->first_child[parent];
+    if (copy == NONE || trie->key[copy] != key)
+      copy = int_map_get(&trie->other_children, int_map_pair(parent, key));
+    copies[node] = copy;
+    if (copy != NONE) queue_siblings(graft, graft->first_child[node], copy);
+  }
+  task_tick(task, graft->queued);
+}
+
+bool trie_graft(Task *task, Trie *trie, uint32_t root, const Trie *from, const bool *is_wanted,
+                const uint32_t *keys, uint32_t *copies) {
+  if (trie->count) {
+    Graft graft = {trie,
+                   from,
+                   keys,
+                   memory_nones(task, from->count),
+                   NEW_UNSET(task, uint32_t, from->count),
+                   NEW_UNSET(task, uint32_t, from->count),
+                   0};
+    if (task_ok(task)) find_known_nodes(task, &graft, root, is_wanted, copies);
+    memory_free(graft.first_child);
+    memory_free(graft.next_sibling);
+    memory_free(graft.queue);
+  }
+  for (size_t node = 0; node < from->count && task_tick(task, 1); node++) {
+    if (!is_wanted[node] || copies[node] != NONE) continue;
+    uint32_t parent = from->parent[node] == NONE ? root : copies[from->parent[node]];
+    copies[node] = trie_child(task, trie, parent, keys[from->key[node]]);
+  }
+  return task_ok(task);
+}
+
+// ---- The rest.
+
 bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path) {
   size_t depth = 0;
   for (uint32_t at = node; at != NONE; at = trie->parent[at]) depth++;
@@ -130,14 +206,19 @@ void trie_free(Trie *trie) {
   *trie = (Trie){0};
 }
 
+uint32_t *subtree_sizes(Task *task, const uint32_t *parent, size_t count) {
+  uint32_t *sizes = NEW(task, uint32_t, count);
+  for (size_t node = count; sizes && node--;) {
+    sizes[node]++;
+    if (parent[node] != NONE) sizes[parent[node]] += sizes[node];
+  }
+  return sizes;
+}
+
 bool preorder_build(Task *task, const uint32_t *parent, size_t count, Preorder *preorder) {
-  *preorder = (Preorder){NEW_UNSET(task, uint32_t, count), NEW(task, uint32_t, count)};
+  *preorder = (Preorder){NEW_UNSET(task, uint32_t, count), subtree_sizes(task, parent, count)};
   uint32_t *next_free = NEW_UNSET(task, uint32_t, count); // position for a node's next child
   if (task_tick(task, count)) {
-    for (size_t node = count; node--;) {
-      preorder->size[node]++;
-      if (parent[node] != NONE) preorder->size[parent[node]] += preorder->size[node];
-    }
     for (uint32_t node = 0, next_root = 0; node < count; node++) {
       uint32_t *position = parent[node] == NONE ? &next_root : &next_free[parent[node]];
       preorder->node[*position] = node;

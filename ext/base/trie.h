@@ -51,6 +51,12 @@ bool trie_add_below(Task *task, Trie *trie, uint32_t parent, const uint32_t *key
 bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t *ends,
                     size_t count, uint32_t *leaves);
 
+// Adds the nodes of `from` that are wanted, whose parents must be so too, in their order and under
+// `root` (NONE for none). `keys` translates their keys, and `copies`, NONE at first, is told what
+// each became.
+bool trie_graft(Task *task, Trie *trie, uint32_t root, const Trie *from, const bool *is_wanted,
+                const uint32_t *keys, uint32_t *copies);
+
 // Replaces *path with the nodes from the root down to `node`; none for NONE.
 bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path);
 
@@ -64,6 +70,9 @@ typedef struct {
   uint32_t *node; // by position
   uint32_t *size; // by node: its subtree takes this many positions, from its own on
 } Preorder;
+
+// By node, itself included. The caller frees them.
+uint32_t *subtree_sizes(Task *task, const uint32_t *parent, size_t count);
 
 // Call preorder_free whatever happens.
 bool preorder_build(Task *task, const uint32_t *parent, size_t count, Preorder *preorder);

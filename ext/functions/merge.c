@@ -8,6 +8,7 @@
 #include "model/packed.h"
 #include "model/stack_value.h"
 #include "query/merge/deepest.h"
+#include "query/merge/queue.h"
 #include "store/load.h"
 
 // The options of the latest row. Zeroed, there has been none.
@@ -47,6 +48,7 @@ enum { MERGE_SOURCE, MERGE_ROOT_FRAME, MERGE_OPTIONS };
 
 typedef struct {
   Merge merge;
+  MergeQueue queue;
   RowOptions row;
   size_t row_count;
 } ProfileSum;
@@ -80,6 +82,11 @@ static bool add_profile(Call *call, void *pointer, sqlite3_value **arguments) {
                           &sum->row, &(bool){false}))
     return false;
   bool is_blob = value_is_blob(arguments[MERGE_SOURCE]);
+  Text packed = source_plain_packed(task, arguments[MERGE_SOURCE], options);
+  if (packed.size && packed.size < MERGE_BATCH_BYTES)
+    return merge_queue_add(task, &sum->queue, &sum->merge,
+                           (PackedInput){sum->row_count, packed, root, options->query.forget});
+  if (!merge_queue_drain(task, &sum->queue, &sum->merge)) return false;
   Profile *own = is_blob ? read_input(call, arguments[MERGE_SOURCE], options) : NULL;
   IndexedProfile *stored = is_blob ? NULL : source_get(call, arguments[MERGE_SOURCE], options);
   if ((own || stored) && merge_resume(&sum->merge, task, options->query.forget))
@@ -89,12 +96,15 @@ static bool add_profile(Call *call, void *pointer, sqlite3_value **arguments) {
   return task_ok(task) || task_locate(task, "row %zu", sum->row_count);
 }
 
-static bool finish_profiles(Call *call, void *sum, Buffer *out) {
-  return write_sum(merge_finish(&((ProfileSum *)sum)->merge, &call->task), out);
+static bool finish_profiles(Call *call, void *pointer, Buffer *out) {
+  ProfileSum *sum = pointer;
+  return merge_queue_drain(&call->task, &sum->queue, &sum->merge) &&
+         write_sum(merge_finish(&sum->merge, &call->task), out);
 }
 
 static void clear_profiles(void *pointer) {
   ProfileSum *sum = pointer;
+  merge_queue_free(&sum->queue);
   merge_free(&sum->merge);
   row_options_free(&sum->row);
 }

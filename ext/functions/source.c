@@ -3,8 +3,6 @@
 #include "io/decoders.h"
 #include "model/packed.h"
 #include "model/stack_value.h"
-#include "query/calls/extract.h"
-#include "query/calls/top.h"
 #include "store/load.h"
 
 #define NULL_ADVICE "readfile gives NULL for a path that does not exist"
@@ -99,14 +97,12 @@ IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *o
   return NULL;
 }
 
-bool source_stored_top(Task *task, sqlite3_value *argument, const Options *options, Top *top) {
-  WeightNames names = options->read.bare_weights;
-  if (!argument || !value_is_blob(argument) || !query_takes_all(&options->query) ||
-      options->read.strict || names.name || names.unit)
-    return false;
-  Text bytes = value_blob(task, argument);
-  return packed_has_signature(bytes) &&
-         (top_unpack(task, bytes, TOP_RULES, top) || task_locate(task, "%s", PACKED_FORMAT.name));
+Text source_plain_packed(Task *task, sqlite3_value *argument, const Options *options) {
+  const ReadOptions *read = &options->read;
+  bool is_plain = !read->strict && !read->bare_weights.name && !read->bare_weights.unit;
+  Text bytes =
+      is_plain && argument && value_is_blob(argument) ? value_blob(task, argument) : (Text){0};
+  return packed_has_signature(bytes) ? bytes : (Text){0};
 }
 
 bool sources_check_weights(Task *task, const Options *options, const Profile *one,

@@ -10,8 +10,8 @@ IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *o
 // Spares reading back what has just been packed as these bytes. It may take the profile and its
 // trees, and then leaves *indexed zeroed.
 bool source_remember(Call *call, Text bytes, IndexedProfile *indexed);
-// As top_unpack, if the argument is a packed profile and the options ask for its plain top.
-bool source_stored_top(Task *task, sqlite3_value *argument, const Options *options, Top *top);
+// The argument's bytes if it is a packed profile that the options leave as it is; else none.
+Text source_plain_packed(Task *task, sqlite3_value *argument, const Options *options);
 // Reads a BLOB, or the file that a text names, and goes past the cache.
 Profile *source_read(Call *call, sqlite3_value *path_or_blob, const ReadOptions *options);
 

@@ -42,7 +42,10 @@ static bool check_reduction(const Builder *builder) {
 }
 
 static void free_reduced(Builder *builder) {
-  for (size_t i = 0; i < builder->reduced.count; i++) int_map_free(&builder->reduced.items[i].rows);
+  for (size_t i = 0; i < builder->reduced.count; i++) {
+    memory_free(builder->reduced.items[i].by_callsite.items);
+    int_map_free(&builder->reduced.items[i].others);
+  }
   VECTOR_FREE(&builder->reduced);
 }
 
@@ -66,13 +69,12 @@ Profile *builder_finish(Builder *builder) {
 void builder_free(Builder *builder) {
   profile_free(builder->profile);
   row_index_free(&builder->mappings);
-  row_index_free(&builder->frames);
+  frame_index_free(&builder->frames);
   row_index_free(&builder->processes);
   row_index_free(&builder->threads);
   row_index_free(&builder->origins);
   free_reduced(builder);
   memory_free(builder->is_left_out.items);
-  memory_free(builder->frame_key.items);
   *builder = (Builder){0};
 }
 
@@ -86,32 +88,42 @@ uint32_t builder_mapping(Builder *builder, Mapping mapping) {
                                                                                           : NONE;
 }
 
-bool builder_symbolize(Builder *builder, uint32_t frame, const Symbol *symbols, size_t count) {
+static bool add_symbols(Builder *builder, uint32_t frame, Text bytes) {
   Profile *profile = builder->profile;
+  size_t count = bytes.size / sizeof(Symbol);
   if (!task_ok(builder->task) ||
       !VECTOR_RESERVE(builder->task, &profile->symbols, profile->symbols.count + count))
     return false;
   profile->frames.items[frame].first_symbol = (uint32_t)profile->symbols.count;
   profile->frames.items[frame].symbol_count = (uint32_t)count;
-  for (size_t i = 0; i < count; i++) profile->symbols.items[profile->symbols.count++] = symbols[i];
+  if (count) memcpy(profile->symbols.items + profile->symbols.count, bytes.data, bytes.size);
+  profile->symbols.count += count;
   return true;
 }
 
-uint32_t builder_frame(Builder *builder, StringId name, uint32_t mapping, uint64_t address,
-                       const Symbol *symbols, size_t symbol_count) {
-  Task *task = builder->task;
+bool builder_symbolize(Builder *builder, uint32_t frame, const Symbol *symbols, size_t count) {
+  return add_symbols(builder, frame, (Text){(const char *)symbols, count * sizeof *symbols});
+}
+
+FrameSlot builder_frame_key(Builder *builder, StringId name, uint32_t mapping, uint64_t address,
+                            const Symbol *symbols, size_t symbol_count) {
+  FrameSlot key = {.address = address, .name = name, .mapping = mapping};
+  if (symbol_count)
+    key.symbols = pool_intern(builder->task, &builder->frames.symbols,
+                              (Text){(const char *)symbols, symbol_count * sizeof *symbols});
+  frame_index_prefetch(&builder->frames, &key);
+  return key;
+}
+
+uint32_t builder_keyed_frame(Builder *builder, FrameSlot key) {
   Profile *profile = builder->profile;
-  if (!VECTOR_RESERVE(task, &builder->frame_key, symbol_count + 1)) return NONE;
-  // The key is the symbols, after one more that holds the frame's own fields.
-  Symbol *key = builder->frame_key.items;
-  key[0] = (Symbol){name, mapping, (int64_t)address};
-  for (size_t i = 0; i < symbol_count; i++) key[i + 1] = symbols[i];
-  Text bytes = {(const char *)key, (symbol_count + 1) * sizeof *key};
-  uint32_t row = row_index_intern(task, &builder->frames, bytes, profile->frames.count);
-  if (row != profile->frames.count) return row;
-  Frame frame = {.name = name, .mapping = mapping, .address = address};
-  return VECTOR_PUSH(task, &profile->frames, frame) &&
-                 builder_symbolize(builder, row, key + 1, symbol_count)
+  key.row = (uint32_t)profile->frames.count;
+  uint32_t row =
+      task_ok(builder->task) ? frame_index_intern(builder->task, &builder->frames, &key) : NONE;
+  if (row != key.row) return row;
+  Frame frame = {.name = key.name, .mapping = key.mapping, .address = key.address};
+  return VECTOR_PUSH(builder->task, &profile->frames, frame) &&
+                 add_symbols(builder, row, pool_text(&builder->frames.symbols, key.symbols))
              ? row
              : NONE;
 }
@@ -253,19 +265,37 @@ Profile *builder_take_series(Builder *builder) {
   return taken;
 }
 
+// With many series, arrays as long as the callsites could take far more room than the samples.
+enum { SERIES_WITH_ARRAYS = 4 };
+
+// Where the latest such row is noted: NONE there if there is none yet. NULL on failure.
+static uint32_t *latest_row(Builder *builder, uint32_t index, uint32_t callsite, uint32_t origin) {
+  const Profile *profile = builder->profile;
+  ReducedSeries *reduced = &builder->reduced.items[index];
+  if (index < SERIES_WITH_ARRAYS) {
+    Indices *rows = &reduced->by_callsite;
+    if (callsite >= rows->count) {
+      if (!VECTOR_RESERVE(builder->task, rows, profile->callsites.count)) return NULL;
+      while (rows->count < profile->callsites.count) rows->items[rows->count++] = NONE;
+    }
+    uint32_t *row = &rows->items[callsite];
+    if (*row == NONE || profile->origins.count == 1 ||
+        profile->series.items[index].origin[*row] == origin)
+      return row;
+  }
+  return int_map_place(builder->task, &reduced->others, int_map_pair(callsite, origin));
+}
+
 uint32_t builder_row(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,
                      uint32_t origin) {
   static const int64_t ZEROS[LIMIT_METRICS] = {0};
-  Task *task = builder->task;
-  if (!task_ok(task)) return NONE;
+  uint32_t *row = task_ok(builder->task) ? latest_row(builder, index, callsite, origin) : NULL;
+  if (!row) return NONE;
   const Series *series = &builder->profile->series.items[index];
-  IntMap *rows = &builder->reduced.items[index].rows;
-  uint64_t key = int_map_pair(callsite, origin);
-  uint32_t fresh = (uint32_t)series->count, row = int_map_intern(task, rows, key, fresh);
-  if (row < fresh && series->is_timed && series->ts[row] != ts)
-    row = int_map_set(task, rows, key, fresh) ? fresh : NONE;
-  if (row != fresh) return row;
-  return series_append(task, builder->profile, index, ts, callsite, origin, ZEROS) ? row : NONE;
+  if (*row != NONE && (!series->is_timed || series->ts[*row] == ts)) return *row;
+  *row = (uint32_t)series->count;
+  return series_append(builder->task, builder->profile, index, ts, callsite, origin, ZEROS) ? *row
+                                                                                            : NONE;
 }
 
 static bool reduce_sample(Builder *builder, uint32_t index, int64_t ts, uint32_t callsite,

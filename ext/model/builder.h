@@ -5,7 +5,7 @@
 // A reader may change names in `profile` afterwards, when a file tells them late.
 #pragma once
 
-#include "model/profile.h"
+#include "model/frame_index.h"
 
 // What a profile can be made to lose: the words of the option `forget`, as bits.
 enum {
@@ -35,8 +35,11 @@ typedef struct {
   Indices rows;
 } RowIndex;
 
+// Finds the latest row with a callsite and an origin. Most callsites have one origin, and a new
+// callsite is the last, so an array serves those faster than the hash table does.
 typedef struct {
-  IntMap rows; // the latest with each callsite and origin
+  Indices by_callsite; // for the first origin that each was met with; NONE before that
+  IntMap others;
   bool had_times;
 } ReducedSeries;
 
@@ -46,10 +49,10 @@ typedef struct {
   const Reduction *reduction; // NULL keeps every sample
   bool strict;                // a skipped line is an error
 
-  RowIndex mappings, frames, processes, threads, origins;
+  FrameIndex frames;
+  RowIndex mappings, processes, threads, origins;
   VECTOR(ReducedSeries) reduced;
   VECTOR(bool) is_left_out; // by origin, less one: its CPU is not selected
-  VECTOR(Symbol) frame_key;
   bool saw_cpu;
 } Builder;
 
@@ -66,10 +69,17 @@ static inline StringId builder_string(Builder *builder, Text text) {
 // ---- Stacks. Mapping 0 is "no library".
 
 uint32_t builder_mapping(Builder *builder, Mapping mapping);
+// builder_frame in two halves. With other work between them, the second need not wait for memory.
+FrameSlot builder_frame_key(Builder *builder, StringId name, uint32_t mapping, uint64_t address,
+                            const Symbol *symbols, size_t symbol_count);
+uint32_t builder_keyed_frame(Builder *builder, FrameSlot key);
 // A frame with no source position or inlined function has no symbols. With symbols, outermost
 // first, its own name is usually the outermost one's. An unresolved frame has no name.
-uint32_t builder_frame(Builder *builder, StringId name, uint32_t mapping, uint64_t address,
-                       const Symbol *symbols, size_t symbol_count);
+static inline uint32_t builder_frame(Builder *builder, StringId name, uint32_t mapping,
+                                     uint64_t address, const Symbol *symbols, size_t symbol_count) {
+  return builder_keyed_frame(
+      builder, builder_frame_key(builder, name, mapping, address, symbols, symbol_count));
+}
 // A frame that is only a name.
 uint32_t builder_named_frame(Builder *builder, Text name);
 // Gives an existing frame its symbols.

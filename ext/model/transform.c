@@ -73,12 +73,11 @@ static uint32_t copy_mapping(Copier *copier, uint32_t index) {
                     builder_mapping(copier->builder, mapping));
 }
 
-static uint32_t copy_frame(Copier *copier, uint32_t index) {
+static FrameSlot frame_key(Copier *copier, uint32_t index) {
   Task *task = copier->builder->task;
-  uint32_t copy = copies_get(&copier->frames, 0, index);
-  if (copy != NONE) return copy;
   const Frame *original = &copier->from->frames.items[index];
-  if (!VECTOR_RESERVE(task, &copier->symbols, frame_function_count(original))) return NONE;
+  if (!VECTOR_RESERVE(task, &copier->symbols, frame_function_count(original)))
+    return (FrameSlot){0};
   Symbol *symbols = copier->symbols.items;
   for (uint32_t i = 0; i < original->symbol_count && task_tick(task, 1); i++) {
     Symbol symbol = frame_function(copier->from, original, i);
@@ -91,18 +90,29 @@ static uint32_t copy_frame(Copier *copier, uint32_t index) {
   frame.name = copier_string(copier, original->deobfuscated_name ? original->deobfuscated_name
                                                                  : original->name);
   frame.mapping = copy_mapping(copier, original->mapping);
-  if (!task_ok(task)) return NONE;
+  if (!task_ok(task)) return (FrameSlot){0};
   if (copier->rewrite.frame) copier->rewrite.frame(copier->rewrite.context, &frame, symbols);
-  return copies_put(task, &copier->frames, 0, index,
-                    builder_frame(copier->builder, frame.name, frame.mapping, frame.address,
-                                  symbols, frame.symbol_count));
+  return builder_frame_key(copier->builder, frame.name, frame.mapping, frame.address, symbols,
+                           frame.symbol_count);
+}
+
+// Several at a time, so that their look-ups wait for memory together.
+enum { FRAME_BATCH = 16 };
+
+static void copy_frames(Copier *copier, const uint32_t *indices, size_t count) {
+  FrameSlot keys[FRAME_BATCH];
+  for (size_t i = 0; i < count; i++) keys[i] = frame_key(copier, indices[i]);
+  for (size_t i = 0; i < count; i++)
+    copies_put(copier->builder->task, &copier->frames, 0, indices[i],
+               builder_keyed_frame(copier->builder, keys[i]));
 }
 
 static uint32_t copy_callsite(void *context, Task *task, uint32_t parent, uint32_t callsite) {
   (void)task;
   Copier *copier = context;
-  uint32_t frame = copy_frame(copier, copier->from->callsites.key[callsite]);
-  return builder_callsite(copier->builder, parent, frame);
+  uint32_t frame = copier->from->callsites.key[callsite];
+  if (copies_get(&copier->frames, 0, frame) == NONE) copy_frames(copier, &frame, 1);
+  return builder_callsite(copier->builder, parent, copies_get(&copier->frames, 0, frame));
 }
 
 bool copier_start(Copier *copier, Builder *builder, const Profile *from, CopyExtent extent) {
@@ -141,6 +151,24 @@ static Selected whole_series(const Profile *profile, size_t index) {
   return (Selected){.series = (uint32_t)index, .end = profile->series.items[index].count};
 }
 
+static bool copy_used_frames(Copier *copier, const bool *is_used) {
+  Task *task = copier->builder->task;
+  const Trie *callsites = &copier->from->callsites;
+  size_t frame_count = copier->from->frames.count, batched = 0;
+  bool *is_wanted = NEW(task, bool, frame_count);
+  for (size_t callsite = 0; is_wanted && callsite < callsites->count; callsite++)
+    is_wanted[callsites->key[callsite]] |= is_used[callsite];
+  uint32_t batch[FRAME_BATCH];
+  for (uint32_t frame = 0; frame < frame_count && task_tick(task, 1); frame++) {
+    if (is_wanted[frame]) batch[batched++] = frame;
+    if (batched < FRAME_BATCH && frame + 1 < frame_count) continue;
+    copy_frames(copier, batch, batched);
+    batched = 0;
+  }
+  memory_free(is_wanted);
+  return task_ok(task);
+}
+
 bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
   Task *task = copier->builder->task;
   const Profile *from = copier->from;
@@ -155,8 +183,9 @@ bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
   }
   for (size_t callsite = from->callsites.count; callsite--;)
     if (is_used[callsite] && parent[callsite] != NONE) is_used[parent[callsite]] = true;
-  for (uint32_t callsite = 0; callsite < from->callsites.count && task_tick(task, 1); callsite++)
-    if (is_used[callsite]) copier_callsite(copier, callsite);
+  if (copy_used_frames(copier, is_used))
+    trie_graft(task, &copier->builder->profile->callsites, copier->root, &from->callsites, is_used,
+               copier->frames.by_index, copier->callsites.copies.by_index);
   memory_free(is_used);
   return task_ok(task);
 }

@@ -87,7 +87,7 @@ void selected_free(Selected *selected);
 
 // Copies the stacks of these samples in one pass over the callsites. That is faster than a walk
 // for each sample, and keeps the order of callsites, which breaks ties in every view. NULL stands
-// for all the samples of `from`.
+// for all the samples of `from`. It needs COPY_MUCH.
 bool copier_stacks(Copier *copier, const Selected *selections, size_t count);
 
 typedef struct {

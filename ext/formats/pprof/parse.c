@@ -18,8 +18,9 @@ typedef struct {
   uint64_t offset; // of the field at hand
   Buffer stack, last_stack, labels;
   VECTOR(Level) levels; // root first
-  IdCache used_locations;
-  IntMap sample_rows; // by node and labels, if the builder adds samples up
+  IdCache location_rows;
+  IntMap other_locations; // those whose ids were too high for that
+  IntMap sample_rows;     // by node and labels, if the builder adds samples up
 } Parser;
 
 // Whether the message has fields of a number below `limit`, all of them varints except
@@ -93,23 +94,24 @@ Probe pprof_probe(Text start, bool is_all) {
   return PROBE_YES;
 }
 
-static uint32_t location_row(Parser *parser, uint64_t id) {
+static uint32_t uncached_location_row(Parser *parser, uint64_t id) {
   RawProfile *raw = parser->raw;
-  uint32_t fresh = (uint32_t)raw->locations.count;
-  uint32_t row = int_map_intern(parser->task, &raw->location_rows, id, fresh);
-  if (row != fresh) return row;
+  uint32_t row = int_map_get(&parser->other_locations, id), fresh = (uint32_t)raw->locations.count;
+  if (row != NONE) {
+    id_cache_put(parser->task, &parser->location_rows, fresh, id, row);
+    return row;
+  }
+  id_cache_put(parser->task, &parser->location_rows, fresh, id, fresh);
+  if (id_cache_get(&parser->location_rows, id) == NONE)
+    int_map_set(parser->task, &parser->other_locations, id, fresh);
   RawLocation location = {.id = id, .offset = parser->offset};
-  return VECTOR_PUSH(parser->task, &raw->locations, location) ? row : NONE;
+  return task_ok(parser->task) && VECTOR_PUSH(parser->task, &raw->locations, location) ? fresh
+                                                                                       : NONE;
 }
 
-static inline uint32_t use_location(Parser *parser, uint64_t id) {
-  uint32_t row = id_cache_get(&parser->used_locations, id);
-  if (row != NONE) return row;
-  row = location_row(parser, id);
-  if (row == NONE) return NONE;
-  parser->raw->locations.items[row].is_used = true;
-  id_cache_put(parser->task, &parser->used_locations, parser->raw->locations.count, id, row);
-  return row;
+static inline uint32_t location_row(Parser *parser, uint64_t id) {
+  uint32_t row = id_cache_get(&parser->location_rows, id);
+  return row != NONE ? row : uncached_location_row(parser, id);
 }
 
 static size_t common_suffix(Text a, Text b) {
@@ -139,10 +141,7 @@ static Text keep_shared_levels(Parser *parser) {
 static uint32_t intern_stack(Parser *parser) {
   Task *task = parser->task;
   RawProfile *raw = parser->raw;
-  if (!parser->stack.size) {
-    raw->locations.items[NO_STACK_LOCATION].is_used = true;
-    return trie_child(task, &raw->stacks, NONE, NO_STACK_LOCATION);
-  }
+  if (!parser->stack.size) return trie_child(task, &raw->stacks, NONE, NO_STACK_LOCATION);
   Text rest = keep_shared_levels(parser);
   uint32_t node = parser->levels.count ? parser->levels.items[parser->levels.count - 1].node : NONE;
   if (!task_tick(task, rest.size)) return NONE;
@@ -155,7 +154,7 @@ static uint32_t intern_stack(Parser *parser) {
     if (!proto_take_varint(&encoded, &id)) task_fail(task, "a location id is malformed");
     if (parser->levels.count == LIMIT_STACK_DEPTH)
       task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
-    uint32_t row = use_location(parser, id);
+    uint32_t row = location_row(parser, id);
     if (!task_ok(task)) return NONE;
     node = trie_child(task, &raw->stacks, node, row);
     Level level = {node, (uint32_t)(parser->stack.size - start)};
@@ -246,7 +245,6 @@ static bool parse_location(Parser *parser, Text message) {
   if (!task_ok(task)) return false;
   if (raw->locations.items[row].is_defined)
     return task_fail(task, "location %" PRIu64 " is defined twice", location.id);
-  location.is_used = raw->locations.items[row].is_used;
   raw->locations.items[row] = location;
   return true;
 }
@@ -327,7 +325,8 @@ bool raw_profile_parse(Input *input, Builder *builder, RawProfile *raw) {
   buffer_free(&parser.last_stack);
   buffer_free(&parser.labels);
   memory_free(parser.levels.items);
-  memory_free(parser.used_locations.items);
+  memory_free(parser.location_rows.items);
+  int_map_free(&parser.other_locations);
   int_map_free(&parser.sample_rows);
   trie_seal(&raw->stacks);
   return task_ok(task) || task_locate(task, "offset %" PRIu64, parser.offset);
@@ -343,7 +342,6 @@ void raw_profile_free(RawProfile *raw) {
   memory_free(raw->lines.items);
   int_map_free(&raw->mapping_rows);
   int_map_free(&raw->function_rows);
-  int_map_free(&raw->location_rows);
   trie_free(&raw->stacks);
   memory_free(raw->samples.items);
   memory_free(raw->values.items);

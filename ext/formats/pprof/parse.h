@@ -30,7 +30,7 @@ typedef struct {
   uint64_t id, mapping_id, address;
   uint64_t offset;                 // of its definition, or until then of its first use
   uint32_t first_line, line_count; // innermost first
-  bool is_defined, is_used;
+  bool is_defined;
 } RawLocation;
 
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
   VECTOR(RawFunction) functions;
   VECTOR(RawLocation) locations;
   VECTOR(RawLine) lines;
-  IntMap mapping_rows, function_rows, location_rows; // by id
+  IntMap mapping_rows, function_rows; // by id
 
   Trie stacks; // keyed by row of `locations`
   VECTOR(RawSample) samples;

@@ -181,11 +181,12 @@ static bool read_stacks(Reader *reader) {
   Task *task = reader->task;
   RawProfile *raw = reader->raw;
   Profile *profile = reader->builder->profile;
-  uint32_t *frames = NEW(task, uint32_t, raw->locations.count);
+  uint32_t *frames = memory_nones(task, raw->locations.count); // NONE where no stack has it
   if (!frames) return false;
+  for (size_t node = 0; node < raw->stacks.count; node++) frames[raw->stacks.key[node]] = 0;
   size_t used = 0;
   for (size_t row = 0; row < raw->locations.count && task_tick(task, 1); row++) {
-    if (!raw->locations.items[row].is_used) continue;
+    if (frames[row] == NONE) continue;
     frames[row] = row == NO_STACK_LOCATION
                       ? builder_named_frame(reader->builder, TEXT("[no stack]"))
                       : location_resolve(reader, &raw->locations.items[row]);

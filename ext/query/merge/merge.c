@@ -1,5 +1,7 @@
 #include "query/merge/merge.h"
 
+#include <math.h>
+
 #include "base/bounds.h"
 #include "query/calls/functions.h"
 #include "query/merge/order.h"
@@ -142,16 +144,33 @@ static bool match_metrics(Merge *merge, const Profile *from, uint32_t *indices) 
   return task_ok(task);
 }
 
+// Whole numbers, the usual case, take a loop so short that many rows wait for memory at once.
+static void add_column(Merge *merge, uint32_t index, const uint32_t *rows, size_t count,
+                       const Metric *column) {
+  Task *task = merge->builder.task;
+  Metric *sums = &merge->builder.profile->metrics.items[index];
+  size_t i = 0;
+  for (int64_t sum = 0; i < count && !sums->decimals && !column->decimals; i++) {
+    int64_t value = metric_value(column, i);
+    if (__builtin_add_overflow(sums->values[rows[i]], value, &sum)) break;
+    sums->values[rows[i]] = sum;
+    sums->magnitude += fabs((double)value);
+  }
+  for (; i < count && task_tick(task, 1); i++)
+    merge_add(merge, index, rows[i], metric_value(column, i), column->decimals);
+}
+
 static void add_series(Merge *merge, Copier *copier, const Series *series,
                        const uint32_t *indices) {
-  for (size_t sample = 0; sample < series->count && task_tick(merge->builder.task, 1); sample++) {
-    uint32_t callsite = copier_callsite(copier, series->callsite[sample]);
-    uint32_t row = merge_row(merge, callsite, copier_origin(copier, series->origin[sample]));
-    for (uint32_t i = series->first_metric; i < series->first_metric + series->metric_count; i++) {
-      const Metric *metric = &copier->from->metrics.items[i];
-      merge_add(merge, indices[i], row, metric_value(metric, sample), metric->decimals);
-    }
-  }
+  Task *task = merge->builder.task;
+  uint32_t *rows = NEW_UNSET(task, uint32_t, series->count);
+  for (size_t i = 0; i < series->count && task_tick(task, 1); i++)
+    rows[i] = merge_row(merge, copier_callsite(copier, series->callsite[i]),
+                        copier_origin(copier, series->origin[i]));
+  for (uint32_t i = series->first_metric;
+       i < series->first_metric + series->metric_count && task_tick(task, series->count); i++)
+    add_column(merge, indices[i], rows, series->count, &copier->from->metrics.items[i]);
+  memory_free(rows);
 }
 
 static void add_samples(Merge *merge, Copier *copier, Text root) {

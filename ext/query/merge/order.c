@@ -9,13 +9,13 @@ static int compare_strings(const Profile *profile, StringId a, StringId b) {
   return text_compare(profile_text(profile, a), profile_text(profile, b));
 }
 
+// For frames of one name.
 static int compare_frames(const void *context, uint32_t a, uint32_t b) {
   const Profile *profile = context;
   const Frame *left = &profile->frames.items[a], *right = &profile->frames.items[b];
   const Mapping *ours = &profile->mappings.items[left->mapping];
   const Mapping *theirs = &profile->mappings.items[right->mapping];
-  int order = compare_strings(profile, left->name, right->name);
-  if (!order) order = compare_strings(profile, ours->name, theirs->name);
+  int order = compare_strings(profile, ours->name, theirs->name);
   if (!order) order = compare_strings(profile, ours->build_id, theirs->build_id);
   if (!order) order = compare_numbers((int64_t)left->address, (int64_t)right->address);
   if (!order) order = compare_numbers(left->symbol_count, right->symbol_count);
@@ -77,22 +77,68 @@ static uint32_t *ranks_from(Task *task, uint32_t *order, size_t count) {
   return ranks;
 }
 
-// By depth, so that parents stay first, and then by frame.
-static uint32_t *rank_callsites(Task *task, const Profile *profile) {
-  const Trie *callsites = &profile->callsites;
-  size_t frame_count = profile->frames.count;
-  uint32_t *frame_ranks =
-      ranks_from(task, order_of(task, profile, frame_count, compare_frames), frame_count);
-  int64_t *keys = NEW_UNSET(task, int64_t, callsites->count);
-  for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
-    uint32_t parent = callsites->parent[i];
-    uint32_t depth = parent == NONE ? 0 : (uint32_t)(keys[parent] >> 32) + 1;
-    keys[i] = (int64_t)int_map_pair(depth, frame_ranks[callsites->key[i]]);
+static int compare_string_ids(const void *profile, uint32_t a, uint32_t b) {
+  return compare_strings(profile, a, b);
+}
+
+// There are far fewer names than frames, so those are ranked first, and only frames of one name are
+// compared.
+static uint32_t *rank_frames(Task *task, const Profile *profile) {
+  size_t count = profile->frames.count, string_count = pool_id_limit(&profile->strings);
+  uint32_t *name_ranks =
+      ranks_from(task, order_of(task, profile, string_count, compare_string_ids), string_count);
+  int64_t *keys = NEW_UNSET(task, int64_t, count);
+  for (size_t i = 0; i < count && task_ok(task); i++)
+    keys[i] = name_ranks[profile->frames.items[i].name];
+  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, count) : NULL;
+  for (size_t first = 0, end = 0; order && first < count && task_ok(task); first = end) {
+    while (end < count && keys[order[end]] == keys[order[first]]) end++;
+    sort_indices(task, order + first, end - first, compare_frames, profile);
   }
-  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, callsites->count) : NULL;
+  memory_free(keys);
+  memory_free(name_ranks);
+  return ranks_from(task, order, count);
+}
+
+// The callsites that have siblings, in order of their frames. Most have none.
+static void sort_siblings(Task *task, const Profile *profile, const uint32_t *sizes,
+                          Indices *siblings) {
+  const Trie *callsites = &profile->callsites;
+  for (uint32_t i = 0; i < callsites->count && task_ok(task); i++)
+    if (callsites->parent[i] == NONE || sizes[callsites->parent[i]] != sizes[i] + 1)
+      (void)VECTOR_PUSH(task, siblings, i);
+  uint32_t *frame_ranks = rank_frames(task, profile);
+  int64_t *keys = NEW_UNSET(task, int64_t, siblings->count);
+  for (size_t i = 0; i < siblings->count && task_ok(task); i++)
+    keys[i] = frame_ranks[callsites->key[siblings->items[i]]];
+  uint32_t *order = task_ok(task) ? sort_by_key(task, keys, siblings->count) : NULL;
+  if (order)
+    column_reorder(task, &siblings->items, sizeof *siblings->items, order, siblings->count);
+  memory_free(order);
   memory_free(keys);
   memory_free(frame_ranks);
-  return ranks_from(task, order, callsites->count);
+}
+
+// Each callsite's position in a depth-first walk that takes siblings in order of their frames.
+static uint32_t *rank_callsites(Task *task, const Profile *profile) {
+  const uint32_t *parent = profile->callsites.parent;
+  size_t count = profile->callsites.count;
+  uint32_t *sizes = subtree_sizes(task, parent, count), *ranks = NEW(task, uint32_t, count);
+  uint32_t *taken = NEW(task, uint32_t, count + 1); // by a node's children so far; the roots' last
+  Indices siblings = {0};
+  if (task_ok(task)) sort_siblings(task, profile, sizes, &siblings);
+  for (size_t i = 0; i < siblings.count && task_ok(task); i++) {
+    uint32_t node = siblings.items[i],
+             *before = &taken[parent[node] == NONE ? count : parent[node]];
+    ranks[node] = *before;
+    *before += sizes[node];
+  }
+  for (size_t node = 0; node < count && task_ok(task); node++)
+    if (parent[node] != NONE) ranks[node] += ranks[parent[node]] + 1;
+  memory_free(siblings.items);
+  memory_free(taken);
+  memory_free(sizes);
+  return ranks;
 }
 
 static void renumber_callsites(Task *task, Profile *profile, Series *rows) {
