@@ -82,7 +82,7 @@ static Cell samples_cell(Task *task, void *pointer, size_t position, int column)
   case CALLSITE_ID:
     return profile->has_table_ids
                ? cell_integer(id_index_id(&profile->callsite_ids, series->callsite[row]))
-               : NULL_CELL;
+               : cell_missing("the samples of a BLOB have no callsite_id; pass the column `stack`");
   case VALUE: return metric_cell(profile, rows->metric, row);
   case COUNT: return metric_cell(profile, rows->count_metric, row);
   default: break;

@@ -5,6 +5,7 @@
 #include "sqlite/values.h"
 
 typedef struct Cache Cache;
+typedef struct KeptResult KeptResult;
 typedef struct Scan Scan;
 
 // What the extension keeps for a connection.
@@ -21,7 +22,9 @@ typedef struct {
   int64_t host_asked_ms;
   uint64_t digest_seed; // random, so that nobody can prepare two BLOBs that have one digest
   Cache *cache;
-  Scan *scan; // the innermost one under way
+  KeptResult *kept_results; // of the statements that are running
+  uint64_t results_kept;    // so far
+  Scan *scan;               // the innermost one under way
 } Session;
 
 typedef struct Call Call;

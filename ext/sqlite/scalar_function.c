@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 
+#include "sqlite/kept_result.h"
 #include "sqlite/transaction.h"
 
 static const ScalarFunction *function_of(sqlite3_context *context) {
@@ -20,8 +21,9 @@ static bool begin_row(Call *call, sqlite3_context *context, int count, sqlite3_v
   if (count < function->least_arguments || count > function->most_arguments)
     return task_fail(&call->task, "wrong number of arguments: it takes %d to %d, not %d",
                      function->least_arguments, function->most_arguments, count);
-  for (int i = 0; i < count; i++) arguments[i] = values[i];
-  return true;
+  for (int i = 0; i < count && argument_check_null(&call->task, values[i]); i++)
+    arguments[i] = values[i];
+  return task_ok(&call->task);
 }
 
 static void end_call(Call *call, sqlite3_context *context) {
@@ -30,62 +32,23 @@ static void end_call(Call *call, sqlite3_context *context) {
   result_error(context, code, message);
 }
 
-// ---- Functions with effects.
-
-// Their result is shared between the statement, which may ask again, and SQLite's values. The
-// destructor of a value is given only the bytes, so these follow the count of references.
-typedef struct {
-  size_t references, size;
-  char bytes[];
-} SharedResult;
-
-static void release_bytes(void *bytes) {
-  SharedResult *shared = (SharedResult *)((char *)bytes - offsetof(SharedResult, bytes));
-  if (!--shared->references) memory_free(shared);
-}
-
-static void free_slot(void *slot) {
-  SharedResult *shared = *(SharedResult **)slot;
-  if (shared) release_bytes(shared->bytes);
-  memory_free(slot);
-}
-
-// Where the result for these arguments is kept; it is empty at first. SQLite keeps data for an
-// argument only while that is constant, so the result holds if every argument still has some.
-static SharedResult **result_slot(Task *task, sqlite3_context *context, int count) {
-  bool is_kept = true;
-  for (int i = 0; i < count; i++) is_kept = is_kept && sqlite3_get_auxdata(context, i);
-  if (is_kept) return sqlite3_get_auxdata(context, 0);
-  SharedResult **slot = NEW(task, SharedResult *, 1);
-  if (!slot) return NULL;
-  sqlite3_set_auxdata(context, 0, slot, free_slot);
-  for (int i = 1; i < count; i++) sqlite3_set_auxdata(context, i, context, NULL);
-  for (int i = 0; i < count; i++)
-    if (!sqlite3_get_auxdata(context, i)) return task_out_of_memory(task), NULL;
-  return slot;
-}
-
 // Nothing is allocated after the function has run, as a write must not be reported as a failure.
 static void run_once(Call *call, sqlite3_context *context, int count, sqlite3_value **arguments) {
   const ScalarFunction *function = function_of(context);
-  SharedResult **slot = result_slot(&call->task, context, count);
-  if (slot && !*slot &&
-      (function->effects != WRITES || transaction_check_callers(call, function->name))) {
+  KeptResult *kept = kept_result_find(call, context, count);
+  if (!kept) return;
+  if (!kept_result_holds(kept, function->effects == ONLY_COMPUTES)) {
+    if (function->effects == WRITES && !transaction_check_callers(call, function->name, count))
+      return;
     Buffer out = {.task = &call->task};
-    buffer_append(&out, BYTES_OF((SharedResult){0}));
-    if (task_ok(&call->task) && function->run(call, arguments, &out)) {
-      *slot = (SharedResult *)out.data;
-      **slot = (SharedResult){.references = 1, .size = out.size - sizeof(SharedResult)};
-    } else {
+    kept_result_start(&out);
+    if (!task_ok(&call->task) || !function->run(call, arguments, &out)) {
       buffer_free(&out);
+      return;
     }
+    kept_result_fill(kept, &out);
   }
-  if (!slot || !*slot) return;
-  (*slot)->references++;
-  if (function->result_type == SQLITE_BLOB)
-    sqlite3_result_blob64(context, (*slot)->bytes, (*slot)->size, release_bytes);
-  else
-    sqlite3_result_text64(context, (*slot)->bytes, (*slot)->size, release_bytes, SQLITE_UTF8);
+  kept_result_give(kept, context, function->result_type);
 }
 
 // ---- The callbacks.
@@ -96,7 +59,7 @@ static void run_scalar(sqlite3_context *context, int count, sqlite3_value **valu
   sqlite3_value *arguments[MOST_ARGUMENTS] = {0};
   Buffer out = {.task = &call.task};
   if (begin_row(&call, context, count, values, arguments)) {
-    if (function->effects != ONLY_COMPUTES)
+    if (function->effects != ONLY_COMPUTES || (function->result_type == SQLITE_BLOB && count))
       run_once(&call, context, count, arguments);
     else if (function->run(&call, arguments, &out))
       result_buffer(context, &out, function->result_type);

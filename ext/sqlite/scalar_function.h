@@ -6,6 +6,7 @@
 // What a function does beside computing. No stored view, trigger or constraint may call one that
 // opens files or writes, and the safe entry point leaves them out. With constant arguments such a
 // function runs once in a statement, however many rows ask for it: a pipe can be read only once.
+// So does any function that gives a BLOB, as a join asks for a source again at each outer row.
 typedef enum { ONLY_COMPUTES, OPENS_FILES, WRITES } Effects;
 
 typedef struct {

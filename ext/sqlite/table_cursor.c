@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "model/packed.h"
 #include "sqlite/cache.h"
+#include "sqlite/kept_result.h"
 #include "sqlite/table_function.h"
 
 enum { DIRECT_COLUMNS = 32 };
@@ -12,6 +13,7 @@ enum { DIRECT_COLUMNS = 32 };
 typedef struct {
   int plan_number;
   sqlite3_value *arguments[MOST_ARGUMENTS];
+  uint64_t kept_numbers[MOST_ARGUMENTS]; // see kept_number
   uint64_t writes;
   uint64_t first_rowid;
   void *rows;
@@ -72,23 +74,38 @@ static Text value_bytes(Task *task, sqlite3_value *value, Cell *number) {
   switch (sqlite3_value_type(value)) {
   case SQLITE_INTEGER: *number = cell_integer(sqlite3_value_int64(value)); break;
   case SQLITE_FLOAT: *number = cell_real(sqlite3_value_double(value)); break;
-  case SQLITE_BLOB: {
-    // A join asks at each outer row, so it matters that a packed profile need not be read through.
-    Text bytes = value_blob(task, value), identity = packed_identity(bytes);
-    return identity.size ? identity : bytes;
-  }
+  case SQLITE_BLOB: return value_blob(task, value);
   default: return value_text(task, value);
   }
   return BYTES_OF(number->integer);
 }
 
-static bool result_fits(Task *task, const Result *result, sqlite3_value **arguments) {
+// The same, but a packed profile's header stands for all of it.
+static Text value_key(Task *task, sqlite3_value *value, Cell *number) {
+  Text bytes = value_bytes(task, value, number);
+  Text identity = value_is_blob(value) ? packed_identity(bytes) : (Text){0};
+  return identity.size ? identity : bytes;
+}
+
+// Not 0 for a BLOB that one of our functions has made of constants.
+static uint64_t kept_number(Call *call, sqlite3_value *value) {
+  return value_is_blob(value) ? kept_result_number(call->session, value_blob(&call->task, value))
+                              : 0;
+}
+
+// A join that looks rows up asks at each outer row, so it matters that a profile is not read
+// through. Any other query compares every byte, and so notices a damaged copy of the row before.
+static bool result_fits(Call *call, const Result *result, sqlite3_value **arguments,
+                        bool is_lookup) {
+  Task *task = &call->task;
+  Text (*identify)(Task *, sqlite3_value *, Cell *) = is_lookup ? value_key : value_bytes;
   for (int i = 0; i < MOST_ARGUMENTS; i++) {
     sqlite3_value *then = result->arguments[i], *now = arguments[i];
     if (!then || !now) continue; // the plan decides which are left out
+    if (result->kept_numbers[i] && result->kept_numbers[i] == kept_number(call, now)) continue;
     Cell numbers[2];
     if (sqlite3_value_type(then) != sqlite3_value_type(now) ||
-        !text_equals(value_bytes(task, then, &numbers[0]), value_bytes(task, now, &numbers[1])))
+        !text_equals(identify(task, then, &numbers[0]), identify(task, now, &numbers[1])))
       return false;
   }
   return true;
@@ -100,12 +117,14 @@ static bool result_compute(Call *call, const TableFunction *function, Result *re
   result->writes = call->session->writes;
   for (int i = 0; i < MOST_ARGUMENTS; i++) {
     if (!arguments[i]) continue;
+    if (!argument_check_null(&call->task, arguments[i])) return false;
+    result->kept_numbers[i] = kept_number(call, arguments[i]);
     result->arguments[i] = sqlite3_value_dup(arguments[i]);
     if (!result->arguments[i]) return task_out_of_memory(&call->task);
     // OR removes duplicates by rowid, so other arguments must give other rowids.
     Cell number;
     uint64_t hashes[] = {result->first_rowid,
-                         hash_text(value_bytes(&call->task, arguments[i], &number))};
+                         hash_text(value_key(&call->task, arguments[i], &number))};
     result->first_rowid = hash_text(BYTES_OF(hashes)) >> 2;
   }
   result->rows = memory_zeroed(&call->task, 1, function->rows_size);
@@ -210,7 +229,7 @@ int table_filter(sqlite3_vtab_cursor *base, int plan_number, const char *plan, i
   sqlite3_value *arguments[MOST_ARGUMENTS] = {0};
   int taken = take_arguments(&call.task, plan, values, arguments);
   if (task_ok(&call.task) && (!result->rows || result->writes != table->session->writes ||
-                              !result_fits(&call.task, result, arguments)))
+                              !result_fits(&call, result, arguments, taken < count)))
     result_compute(&call, cursor->function, result, arguments);
   cursor->has_lookups = taken < count;
   cursor->last_read = -1;

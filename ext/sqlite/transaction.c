@@ -9,9 +9,8 @@ enum { ROLLBACK_ATTEMPTS = 4 };
 
 // ---- Who may write.
 
-// Whether it is PRAGMA integrity_check or quick_check: the one way to evaluate CHECK constraints
-// without writing.
-static bool checks_constraints(const char *sql) {
+// A statement's text from its first keyword on.
+static const char *skip_to_keyword(const char *sql) {
   for (const char *end = sql; end; sql = end ? end : "") {
     sql += strspn(sql, " \t\n\f\r;");
     if (text_starts_with(text_of(sql), TEXT("\xef\xbb\xbf")))
@@ -21,16 +20,23 @@ static bool checks_constraints(const char *sql) {
     else if (sql[0] == '/' && sql[1] == '*')
       end = strstr(sql + 2, "*/") ? strstr(sql + 2, "*/") + 2 : NULL;
     else
-      return sqlite3_strlike("pragma%check%", sql, 0) == 0;
+      break;
   }
-  return false;
+  return sql;
+}
+
+// Whether it is PRAGMA integrity_check or quick_check: the one way to evaluate CHECK constraints
+// without writing.
+static bool checks_constraints(const char *sql) {
+  return sqlite3_strlike("pragma%check%", skip_to_keyword(sql), 0) == 0;
 }
 
 // For ORDER BY with LIMIT, SQLite computes the result's columns for rows that it later throws away.
 // Its program then opens a sorter, calls the function, and inserts into the sorter, which it keeps
 // short with IfNotZero and Last. A listing in which that is not seen refuses nothing.
-static bool is_called_before_limit(Call *call, sqlite3_stmt *statement, const char *function) {
-  char *sql = call_format(call, "EXPLAIN %s", sqlite3_sql(statement));
+static bool is_called_before_limit(Call *call, sqlite3_stmt *statement, const char *function,
+                                   int argument_count) {
+  char *sql = call_format(call, "EXPLAIN %s", skip_to_keyword(sqlite3_sql(statement)));
   sqlite3_stmt *program = NULL;
   int code = sql ? sqlite3_prepare_v2(call->db, sql, -1, &program, NULL) : SQLITE_OK;
   sqlite3_free(sql);
@@ -43,9 +49,10 @@ static bool is_called_before_limit(Call *call, sqlite3_stmt *statement, const ch
     Text opcode = column_text(&call->task, program, EXPLAIN_OPCODE);
     Text callee = column_text(&call->task, program, EXPLAIN_P4);
     int p1 = sqlite3_column_int(program, EXPLAIN_P1);
-    // For a function, P1 has a bit for each constant argument. One constant name is one profile.
+    // For a function, P1 has a bit for each constant argument. With all constant it runs once.
     if (text_equals(opcode, TEXT("Function")))
-      calls += !(p1 & 1) && text_equals(text_split(&callee, '('), text_of(function));
+      calls += ~p1 & ((1 << argument_count) - 1) &&
+               text_equals(text_split(&callee, '('), text_of(function));
     if (text_equals(opcode, TEXT("OpenEphemeral")))
       int_map_set(&call->task, &calls_at_opening, (uint64_t)p1, calls);
     if (text_equals(opcode, TEXT("Last")) && follows_counter) limited_sorter = p1;
@@ -69,7 +76,7 @@ static bool check_caller(Call *call, sqlite3_stmt *caller, const char *function)
   return task_ok(&call->task);
 }
 
-bool transaction_check_callers(Call *call, const char *function) {
+bool transaction_check_callers(Call *call, const char *function, int argument_count) {
   // A statement is listed once, and not at each of its rows.
   Session *session = call->session;
   bool is_checked =
@@ -77,7 +84,8 @@ bool transaction_check_callers(Call *call, const char *function) {
   for (sqlite3_stmt *caller = NULL; (caller = sqlite3_next_stmt(call->db, caller)) != NULL;) {
     if (!sqlite3_stmt_busy(caller)) continue;
     if (!check_caller(call, caller, function)) return false;
-    if (!is_checked && sqlite3_sql(caller) && is_called_before_limit(call, caller, function))
+    if (!is_checked && sqlite3_sql(caller) &&
+        is_called_before_limit(call, caller, function, argument_count))
       return task_fail(&call->task,
                        "beside ORDER BY and LIMIT, SQLite would call it for rows that it then "
                        "leaves out. Choose the rows in a subquery; or to remove profiles, DELETE "

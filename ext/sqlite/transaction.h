@@ -11,7 +11,7 @@ typedef struct {
 } Transaction;
 
 // Fails if the running statements are no place for a call of this function, which writes.
-bool transaction_check_callers(Call *call, const char *function);
+bool transaction_check_callers(Call *call, const char *function, int argument_count);
 
 // Call transaction_end whatever happens.
 bool transaction_begin(Call *call, Transaction *transaction);

@@ -1,5 +1,8 @@
 #include "sqlite/values.h"
 
+// The type of the pointer that a NULL from cell_missing carries.
+#define MISSING_VALUE "flamegraph_missing_value"
+
 void *host_realloc(void *block, size_t size) { return sqlite3_realloc64(block, size); }
 
 void host_free(void *block) { sqlite3_free(block); }
@@ -40,6 +43,11 @@ const char *argument_string(Task *task, sqlite3_value *argument, const char *nam
   return task_ok(task) ? text.data : NULL;
 }
 
+bool argument_check_null(Task *task, sqlite3_value *argument) {
+  const char *message = sqlite3_value_pointer(argument, MISSING_VALUE);
+  return !message || task_fail(task, "%s", message);
+}
+
 int64_t argument_integer(Task *task, sqlite3_value *argument, const char *name) {
   int64_t integer = NO_NUMBER;
   if (value_is_null(argument) || value_to_integer(argument, &integer)) return integer;
@@ -72,6 +80,10 @@ void result_text(sqlite3_context *context, Text text) {
   else
     sqlite3_result_error_nomem(context);
   buffer_free(&valid);
+}
+
+void result_missing(sqlite3_context *context, const char *message) {
+  sqlite3_result_pointer(context, (void *)message, MISSING_VALUE, NULL);
 }
 
 // In parts, so that checking a huge text can be interrupted.

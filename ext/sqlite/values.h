@@ -28,13 +28,15 @@ bool value_to_integer(sqlite3_value *value, int64_t *integer);
 
 // Text without a NUL in it; NULL for NULL, and on failure. `name` is for the message.
 const char *argument_string(Task *task, sqlite3_value *argument, const char *name);
+// Fails for a NULL that came from cell_missing.
+bool argument_check_null(Task *task, sqlite3_value *argument);
 // NO_NUMBER for NULL, and on failure.
 int64_t argument_integer(Task *task, sqlite3_value *argument, const char *name);
 
 // ---- Out. Text always leaves as well-formed UTF-8, which hosts such as Python insist on.
 
 typedef struct {
-  int type; // SQLITE_INTEGER, SQLITE_FLOAT, SQLITE_TEXT or SQLITE_BLOB; 0 for NULL
+  int type; // one of SQLite's; 0 for a plain NULL
   union {
     int64_t integer;
     double real;
@@ -49,6 +51,11 @@ static inline Cell cell_integer(int64_t integer) {
 }
 static inline Cell cell_real(double real) { return (Cell){.type = SQLITE_FLOAT, .real = real}; }
 static inline Cell cell_blob(Text bytes) { return (Cell){.type = SQLITE_BLOB, .text = bytes}; }
+// A NULL that is an error when it is passed straight to one of our functions, where a plain one
+// would be skipped without a word. The message must be a literal.
+static inline Cell cell_missing(const char *message) {
+  return (Cell){.type = SQLITE_NULL, .text = {message, 0}};
+}
 // These give NULL for NO_NUMBER, for NONE, and for a text whose data is NULL.
 static inline Cell cell_number(int64_t number) {
   return number == NO_NUMBER ? NULL_CELL : cell_integer(number);
@@ -69,6 +76,7 @@ static inline Cell cell_percentage(int64_t part, int64_t total) {
 }
 
 void result_text(sqlite3_context *context, Text text);
+void result_missing(sqlite3_context *context, const char *message);
 
 static inline void result_cell(sqlite3_context *context, Cell cell) {
   if (cell.type == SQLITE_INTEGER)
@@ -79,6 +87,8 @@ static inline void result_cell(sqlite3_context *context, Cell cell) {
     result_text(context, cell.text);
   else if (cell.type == SQLITE_BLOB)
     sqlite3_result_blob64(context, cell.text.data, cell.text.size, SQLITE_TRANSIENT);
+  else if (cell.type == SQLITE_NULL)
+    result_missing(context, cell.text.data);
 }
 
 // Hands the buffer over as the result, of type SQLITE_TEXT or SQLITE_BLOB, or frees it if its task

@@ -59,3 +59,13 @@ def metrics(db, source, **options):
 
 def problems(db, name="p"):
     return rows(db, "SELECT line, reason FROM flamegraph_problem WHERE profile = ?", name)
+
+
+def open_profile(db, content, **options):
+    """Packs bytes, or the file at a Path."""
+    argument = str(content) if isinstance(content, Path) else content
+    return scalar(db, "SELECT flamegraph_open(?, ?)", argument, json.dumps(options))
+
+
+def pack(db, source, **options):
+    return scalar(db, "SELECT flamegraph_pack(?, ?)", source, json.dumps(options))
