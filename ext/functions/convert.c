@@ -74,7 +74,8 @@ static bool run_open(Call *call, sqlite3_value **arguments, Buffer *out) {
   if (options_parse(call, arguments[1], OPTIONS_OF_FILES, &options)) {
     Query rest = options.query;
     file.profile = read_file(call, arguments[0], &options, &rest);
-    if (file.profile && !query_takes_all(&rest)) {
+    if (file.profile && sources_check_weights(&call->task, &options, file.profile, NULL) &&
+        !query_takes_all(&rest)) {
       Profile *part = profile_extract(&call->task, &file, &rest, EXTRACT_FOR_PACKING);
       indexed_free(&file);
       file.profile = part;

@@ -133,15 +133,22 @@ bool metric_materialize(Task *task, const Profile *profile, Metric *metric) {
 }
 
 bool series_sort(Task *task, Profile *profile, uint32_t index) {
-  Series *series = &profile->series.items[index];
-  if (series->is_timed ? numbers_ascend(series->ts, series->count) : !series->is_summed)
-    return true;
-  int64_t *callsites = series->is_timed ? NULL : NEW_UNSET(task, int64_t, series->count);
+  const Series *series = &profile->series.items[index];
+  if (series->is_timed)
+    return numbers_ascend(series->ts, series->count) ||
+           series_sort_by(task, profile, index, series->ts);
+  if (!series->is_summed) return true;
+  int64_t *callsites = NEW_UNSET(task, int64_t, series->count);
   for (size_t row = 0; callsites && row < series->count; row++)
     callsites[row] = series->callsite[row];
-  const int64_t *keys = series->is_timed ? series->ts : callsites;
-  uint32_t *order = keys ? sort_by_key(task, keys, series->count) : NULL;
+  if (callsites) series_sort_by(task, profile, index, callsites);
   memory_free(callsites);
+  return task_ok(task);
+}
+
+bool series_sort_by(Task *task, Profile *profile, uint32_t index, const int64_t *keys) {
+  Series *series = &profile->series.items[index];
+  uint32_t *order = sort_by_key(task, keys, series->count);
   if (!order) return false;
   series->capacity = series->count;
   column_reorder(task, &series->ts, sizeof *series->ts, order, series->count);

@@ -201,6 +201,8 @@ static inline bool series_append(Task *task, Profile *profile, uint32_t index, i
 
 // Puts timed rows in order of time, and summed ones in order of callsite. Ties keep their order.
 bool series_sort(Task *task, Profile *profile, uint32_t series);
+// Puts the rows in order of a key for each.
+bool series_sort_by(Task *task, Profile *profile, uint32_t series, const int64_t *keys);
 
 // ---- Time.
 

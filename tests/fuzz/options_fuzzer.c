@@ -17,6 +17,10 @@ static const char *const QUERIES[] = {
     "SELECT * FROM flamegraph_stack(2, ?1)",
     "SELECT * FROM flamegraph_cpuprofiles('timed', ?1)",
     "SELECT flamegraph_read(" BLOB ", ?1)",
+    "SELECT flamegraph_open(" BLOB ", ?1)",
+    "SELECT flamegraph_pack('timed', ?1)",
+    "SELECT * FROM flamegraph_top(flamegraph_pack('heap'), ?1)",
+    "SELECT * FROM flamegraph_problems('timed', ?1)",
     "SELECT flamegraph_import(" BLOB ", 'fractions', ?1)",
     "SELECT flamegraph_agg(name, value, 1, ?1) FROM calls",
     "SELECT flamegraph_merge(name, NULL, ?1) FROM flamegraph_profile",
@@ -30,6 +34,7 @@ static const char *const QUERIES[] = {
     "SELECT flamegraph_text('timed', ?1)",
     "SELECT * FROM tree(?1)",
     "SELECT * FROM experimental_flamegraph(" FIVE ", ?1->>5)",
+    "SELECT * FROM experimental_flamegraph(" FIVE ", ?1->>5, flamegraph_pack('heap'))",
     "SELECT * FROM perfetto_tree(__intrinsic_flamegraph_config('value', 'value', " FIVE "))",
     "SELECT * FROM perfetto_tree(__intrinsic_flamegraph_config(" FIVE ", ?1->>5))",
 };

@@ -42,9 +42,8 @@ static void report_flaws(Trace *trace, const ProtoField *dump) {
                       dump[DUMP_PID].value, FLAWS[i]);
 }
 
-static uint32_t dump_origin(Builder *builder, uint32_t pid, Text heap) {
-  Label label = {.name = builder_string(builder, TEXT("heap"))};
-  label.value = builder_string(builder, heap.size ? heap : TEXT("unknown"));
+static uint32_t dump_origin(Builder *builder, uint32_t pid, StringId heap) {
+  Label label = {builder_string(builder, TEXT("heap")), heap};
   uint32_t process = builder_process(builder, pid, NO_STRING);
   uint32_t thread = builder_thread(builder, process, NO_NUMBER, NO_STRING);
   return builder_origin(builder, thread, NO_NUMBER, builder_labels(builder, &label, 1));
@@ -71,8 +70,10 @@ static bool add_dump(Trace *trace, HeapDumps *dumps, Text message) {
   if (!proto_read_fields(task, message, dump, DUMP_FIELDS)) return false;
   report_flaws(trace, dump);
   Text heap = dump[DUMP_HEAP_NAME].bytes;
+  StringId name = builder_string(trace->builder, heap.size ? heap : TEXT("unknown"));
   // ART reports no frees: heapprofd infers false ones when the collector reuses an address.
-  DumpedStack stack = {.origin = dump_origin(trace->builder, (uint32_t)dump[DUMP_PID].value, heap),
+  DumpedStack stack = {.origin = dump_origin(trace->builder, (uint32_t)dump[DUMP_PID].value, name),
+                       .heap = name,
                        .moment = trace->moment,
                        .has_frees = !text_equals(heap, TEXT("com.android.art"))};
   if (dump[DUMP_TIMESTAMP].tag)
@@ -94,7 +95,7 @@ static bool add_dump(Trace *trace, HeapDumps *dumps, Text message) {
 static HeapTotals *last_totals(Task *task, HeapDumps *dumps, const DumpedStack *stack,
                                uint32_t callsite) {
   // heapprofd counts each id apart, also where two are one callsite or one is reused for another.
-  uint64_t key[] = {stack->callstack_id, int_map_pair(stack->origin, callsite)};
+  uint64_t key[] = {stack->callstack_id, int_map_pair(stack->origin, callsite), stack->heap};
   StringId id = pool_intern(task, &dumps->keys, BYTES_OF(key));
   if (!id || (id > dumps->totals.count && !VECTOR_PUSH(task, &dumps->totals, (HeapTotals){0})))
     return NULL;

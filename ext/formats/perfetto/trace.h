@@ -17,6 +17,7 @@ typedef struct {
   HeapTotals totals;
   Moment moment;
   uint32_t origin;
+  StringId heap; // the origin has it too, unless labels are being forgotten
   bool has_frees;
 } DumpedStack;
 

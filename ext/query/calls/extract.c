@@ -4,6 +4,7 @@
 #include "model/metrics.h"
 #include "model/transform.h"
 #include "query/calls/shaped_tree.h"
+#include "query/calls/sum_order.h"
 #include "view/filter.h"
 
 static bool changes_frames(const Query *query) {
@@ -113,6 +114,10 @@ static bool select_series(Extractor *extractor, uint32_t only) {
   return task_ok(task);
 }
 
+static bool packs_sums(const Extractor *extractor) {
+  return extractor->extraction == EXTRACT_FOR_PACKING && extractor->query->forget & FORGET_TIMES;
+}
+
 static bool extract(Extractor *extractor, IndexedProfile *indexed) {
   const Profile *from = extractor->from;
   Profile *to = extractor->builder.profile;
@@ -129,6 +134,8 @@ static bool extract(Extractor *extractor, IndexedProfile *indexed) {
     takes_metric[only] = takes_metric[count == NONE ? only : count] = true;
     mapping.takes_metric = takes_metric;
   }
+  if (packs_sums(extractor) && !(extractor->query->forget & FORGET_THREADS))
+    copy_processes_in_order(&extractor->copier, extractor->series.items, extractor->series.count);
   if (keeps_metrics && !changes_frames(extractor->query))
     copier_stacks(&extractor->copier, extractor->series.items, extractor->series.count);
   else if (shape_and_filter(extractor, indexed))
@@ -157,6 +164,10 @@ Profile *profile_extract(Task *task, IndexedProfile *indexed, const Query *query
       copier_start(&extractor.copier, &extractor.builder, indexed->profile, COPY_MUCH)) {
     if (reduction.forget) extractor.builder.reduction = &reduction;
     if (extract(&extractor, indexed)) profile = builder_finish(&extractor.builder);
+  }
+  if (profile && packs_sums(&extractor) && !sort_sums(task, profile)) {
+    profile_free(profile);
+    profile = NULL;
   }
   for (size_t i = 0; i < extractor.series.count; i++) selected_free(&extractor.series.items[i]);
   memory_free(extractor.series.items);

@@ -90,6 +90,17 @@ QUERIES = [
     *(f"SELECT flamegraph_folded(bytes) FROM packed WHERE name = '{name}'" for name in STORED),
     "SELECT flamegraph_merge(bytes) FROM packed",
     "SELECT flamegraph_read(bytes) FROM packed WHERE name = 'pprof'",
+    "SELECT flamegraph_open(bytes) FROM packed WHERE name = 'perfetto'",
+    """SELECT flamegraph_pack('pprof', '{"forget": ["times"]}')""",
+    """SELECT flamegraph_merge(bytes, name, '{"forget": ["labels", "addresses"]}') FROM packed""",
+    "SELECT t.* FROM packed, flamegraph_top(bytes) t",
+    "SELECT * FROM flamegraph_top(flamegraph_open('perf-script'))",
+    """SELECT * FROM flamegraph(flamegraph_pack('pprof')) a
+       JOIN flamegraph(flamegraph_pack('pprof')) b ON b.parent_id = a.id""",
+    "SELECT f.* FROM packed, flamegraph_samples(bytes) s, flamegraph_stack(s.stack) f",
+    """SELECT f.* FROM packed,
+       experimental_flamegraph('perf', NULL, '>0', NULL, '1,2', 'main', bytes) f""",
+    "SELECT * FROM flamegraph_problems('folded')",
     "SELECT line, reason FROM packed, flamegraph_problems(bytes)",
     "SELECT flamegraph_agg(stack), max(flamegraph_stack_text(stack)) FROM flamegraph_samples('pprof')",
     "SELECT * FROM experimental_flamegraph('native', NULL, NULL, NULL, NULL, NULL, 'perfetto')",
@@ -98,6 +109,7 @@ QUERIES = [
 WRITES = [
     "SELECT finished(flamegraph_import('perf-script', 'new'))",
     """SELECT finished(flamegraph_import('perfetto', 'pprof', '{"replace": true}'))""",
+    "SELECT finished(flamegraph_import(bytes, 'new')) FROM packed WHERE name = 'perfetto'",
     "SELECT finished(flamegraph_drop('perf-script'))",
 ]
 FIRST_IMPORT = "SELECT finished(flamegraph_import('folded'))"
@@ -166,7 +178,9 @@ def test_every_function_and_reader_has_a_case(db):
 @pytest.mark.parametrize("statement", LOADS + QUERIES + TREE_CHANGES, ids=label)
 def test_without_memory(folder, fault, statement):
     names = [n for n in STORED if f"'{n}'" in statement or "flamegraph_profile" in statement]
-    is_cached = statement in QUERIES and not re.search("_read|_open|FROM input|FROM packed", statement)
+    is_cached = statement in QUERIES and not re.search(
+        "_read|_open|FROM input|FROM packed", statement
+    )
     setup = "".join(f"SELECT * FROM flamegraph_metrics('{name}');" for name in names * is_cached)
     assert inject(folder, fault, statement, setup)
 

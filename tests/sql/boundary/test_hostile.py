@@ -270,11 +270,11 @@ def test_it_lacks_exactly_what_opens_files_or_writes(safe):
 SOURCE_CALLS = [
     *(
         f"SELECT * FROM flamegraph{name}(:source, :options)"
-        for name in ["", "_top", "_metrics", "_info", "_samples", "_cpuprofiles"]
+        for name in ["", "_top", "_metrics", "_info", "_samples", "_cpuprofiles", "_problems"]
     ),
     *(
         f"SELECT flamegraph_{name}(:source, :options)"
-        for name in ["folded", "speedscope", "trace_events", "pprof", "svg", "text"]
+        for name in ["folded", "speedscope", "trace_events", "pprof", "pack", "svg", "text"]
     ),
     *(f"SELECT * FROM flamegraph_{n}(:source, :source, :options)" for n in ["diff", "top_diff"]),
     *(f"SELECT flamegraph_{n}(:source, :source, :options)" for n in ["diff_svg", "merge_deepest"]),
@@ -300,6 +300,6 @@ def test_a_perf_data_blob_opens_no_library_or_symbol_list(db, safe, tmp_path, fo
     with library.events, kallsyms.events:
         assert "leaf" not in scalar(safe, "SELECT flamegraph_folded(?)", recording)
         import_profile(db, recording, symfs="/", kallsyms=str(kallsyms.path))
-        rows(db, "SELECT flamegraph_read(?)", recording)
+        rows(db, "SELECT flamegraph_read(?1), flamegraph_open(?1)", recording)
         assert not library.was_opened()
         assert not kallsyms.was_opened()

@@ -1,0 +1,159 @@
+"""Packed profiles against imports, and against the samples that a random file was made from."""
+
+import json
+import random
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from random_profiles import MAKERS, naive_top, samples_of, summed, top_of
+from registry import registered_names
+from small_profiles import INPUTS
+from support import DATA, connect, import_profile, metrics, open_profile, pack, rows
+
+ONE_SOURCE = [
+    "SELECT *, path, address FROM flamegraph(?1, ?2)",
+    "SELECT *, address FROM flamegraph_top(?1, ?2)",
+    "SELECT * FROM flamegraph_metrics(?1, ?2)",
+    "SELECT * FROM flamegraph_info(?1, ?2)",
+    "SELECT * FROM flamegraph_problems(?1, ?2)",
+    """SELECT ts, upid, pid, tid, process, thread, cpu, value, count, labels, stack
+       FROM flamegraph_samples(?1, ?2)""",
+    "SELECT flamegraph_agg(stack, value) FROM flamegraph_samples(?1, ?2)",
+    "SELECT * FROM flamegraph_cpuprofiles(?1, ?2)",
+    "SELECT flamegraph_pack(?1, ?2)",
+    "SELECT flamegraph_pprof(?1, ?2)",
+    "SELECT flamegraph_folded(?1, ?2)",
+    "SELECT flamegraph_speedscope(?1, ?2)",
+    "SELECT flamegraph_trace_events(?1, ?2)",
+    "SELECT flamegraph_svg(?1, ?2)",
+    "SELECT flamegraph_text(?1, ?2)",
+    "SELECT flamegraph_merge(?1, 'root', ?2)",
+]
+TWO_SOURCES = [
+    "SELECT * FROM flamegraph_diff(?1, flamegraph_pprof(?1, ?2))",
+    "SELECT * FROM flamegraph_top_diff(flamegraph_pprof(?1, ?2), ?1)",
+    "SELECT flamegraph_diff_svg(?1, ?1, ?2)",
+    "SELECT flamegraph_merge_deepest(?1, ?1, ?2)",
+]
+OPTIONS = [
+    {"granularity": "line"},
+    {"granularity": "address", "collapse_recursion": "all"},
+    {"group_by": ["process", "thread"], "hide_frame": "draw"},
+    {"view": "bottom_up"},
+    {"ts_start": 200, "ts_end": 1_000_020_000},
+    {"pid": 10},
+    {"cpu": [0, 2]},
+    {"labels": {"user": "x|ann"}},
+    {"unit": "bytes"},
+    {"forget": ["times", "lines"]},
+]
+ARGUMENTS = [
+    "NULL, NULL, NULL, NULL, NULL",
+    "NULL, NULL, 1, NULL, NULL",
+    "NULL, NULL, 2, NULL, 'A'",
+    "300, '>1000010000', NULL, '2,3', NULL",
+]
+RANDOM = {
+    f"{make.__name__}-{seed}": make(random.Random(seed)) for make in MAKERS for seed in range(5)
+}
+FILES = {**INPUTS, **{name: content for name, (content, _samples) in RANDOM.items()}}
+REAL = ["demo-fp.perf.data", "demo-node20.cpuprofile", "demo.perf.txt"]
+
+
+def outcome(db, query, *parameters):
+    try:
+        return rows(db, query, *parameters)
+    except sqlite3.Error as error:
+        return str(error)
+
+
+@pytest.fixture
+def other():
+    """A connection that has to unpack what `db` may still have in its cache."""
+    with closing(connect()) as connection:
+        yield connection
+
+
+def test_every_function_that_takes_a_source_is_compared():
+    compared = set(re.findall(r"\w+", " ".join(ONE_SOURCE + TWO_SOURCES)))
+    no_source = "import|drop|read|open|stack|stack_text|tree|version|should_stop"
+    left_out = {name for name in registered_names() - compared if name.startswith("flamegraph")}
+    assert {
+        name for name in left_out if not re.fullmatch(f"flamegraph_({no_source})", name)
+    } == set()
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_function_gives_the_rows_of_an_import(db, other, name):
+    import_profile(db, FILES[name])
+    packed = open_profile(db, FILES[name])
+    import_profile(other, packed)
+    for options in [{}, *OPTIONS, *({"metric": metric} for metric in metrics(db, "p"))]:
+        for query in ONE_SOURCE + TWO_SOURCES:
+            expected = outcome(db, query, "p", json.dumps(options))
+            assert options or query not in ONE_SOURCE[:7] or not isinstance(expected, str)
+            for connection, source in (db, packed), (other, packed), (other, "p"):
+                found = outcome(connection, query, source, json.dumps(options))
+                assert found == expected, (query, options)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_seventh_argument_gives_the_rows_of_an_import_into_an_empty_database(db, other, name):
+    import_profile(db, FILES[name])
+    import_profile(other, b"not;this 1\n")
+    answers = []
+    for kind in "perf", "native":
+        for arguments in ARGUMENTS:
+            query = f"SELECT * FROM experimental_flamegraph('{kind}', {arguments}"
+            answers.append(rows(db, query + ")"))
+            for source in FILES[name], open_profile(db, FILES[name]):
+                assert rows(other, query + ", ?)", source) == answers[-1], query
+    assert any(answers)
+
+
+@pytest.mark.parametrize("name", [*FILES, *REAL])
+def test_the_same_profile_gives_the_same_bytes(db, other, name):
+    content = FILES.get(name) or (DATA / name).read_bytes()
+    packed = open_profile(db, content)
+    import_profile(db, b"earlier;ids 1\n", "earlier")
+    import_profile(db, content)
+    import_profile(other, packed)
+    assert [pack(db, content), pack(db, "p"), pack(db, packed)] == [packed] * 3
+    assert [pack(other, packed), pack(other, "p"), open_profile(other, packed)] == [packed] * 3
+
+
+@pytest.mark.parametrize("name", [*FILES, *REAL])
+def test_the_stored_top_is_that_of_the_samples(db, other, name):
+    packed = open_profile(db, FILES.get(name) or DATA / name)
+    [(default,)] = rows(db, "SELECT name FROM flamegraph_metrics(?) WHERE is_default", packed)
+    query = "SELECT *, address FROM flamegraph_top(?, ?)"
+    stored = rows(other, query, packed, None)
+    assert stored
+    for options in {"metric": default}, {"hide_stack": "matches nothing"}:
+        assert rows(other, query, packed, json.dumps(options)) == stored
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_no_sample_is_lost(db, other, name):
+    content, samples = RANDOM[name]
+    packed = open_profile(db, content)
+    found = samples_of(other, packed)
+    assert summed(found) == summed(samples)
+    assert top_of(other, packed) == naive_top(samples)
+    if samples[0].ts:
+        assert found == sorted(samples, key=lambda sample: sample.ts)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_select_options_pack_a_part(db, seed):
+    rng = random.Random(seed)
+    content, samples = MAKERS[0](rng)
+    start, tid, cpus = 10**9 + 1000 * rng.randrange(20), rng.choice([10, 11]), [0, seed % 3]
+    options = {"ts_start": start, "ts_end": start + 20_000, "tid": tid, "cpu": cpus}
+    part = [s for s in samples if 0 <= s.ts - start < 20_000 and s.tid == tid and s.cpu in cpus]
+    packed = open_profile(db, content, **options)
+    assert samples_of(db, packed) == sorted(part, key=lambda sample: sample.ts)
+    assert top_of(db, packed) == naive_top(part)
+    assert pack(db, open_profile(db, content), **options) == packed
