@@ -1,4 +1,7 @@
-"""What a release has stored, every later one must read. Never regenerate the format-1 files."""
+"""What a release has stored, every later one must read.
+
+Never regenerate the files format-1.* and packed-1.*.
+"""
 
 import json
 import shutil
@@ -9,6 +12,10 @@ import pytest
 from support import DATA, ROOT, connect, import_profile, metrics, rows, scalar, stacks
 
 BLOB = (DATA / "format-1.pprof").read_bytes()
+PACKED = {
+    name: (DATA / f"packed-1.{name}.fgp").read_bytes()
+    for name in ("perf", "labels", "trace", "fractions")
+}
 MAIN, SERVE, GROW = ("main",), ("main", "serve"), ("main", "grow")
 LEAF, LIBC = ("main", "work", "leaf"), ("main", "[libc.so.6]")
 JAVA = ("main", "found", "inlined", "com.Real.run")
@@ -70,24 +77,33 @@ def test_every_metric_of_every_profile(old, name):
     assert next(iter(found)) == next(iter(STORED[name]))
 
 
-def test_samples_keep_their_times_threads_and_labels(old):
+@pytest.mark.parametrize("name", PACKED)
+def test_every_metric_of_every_packed_profile(db, name):
+    found = everything(db, PACKED[name])
+    assert found == STORED[name]
+    assert next(iter(found)) == next(iter(STORED[name]))
+
+
+@pytest.mark.parametrize("source", [str, PACKED.get], ids=["stored", "packed"])
+def test_samples_keep_their_times_threads_and_labels(old, source):
     query = "SELECT ts, pid, tid, process, thread, cpu, value, count FROM flamegraph_samples(?)"
-    assert rows(old, query, "perf") == [
+    assert rows(old, query, source("perf")) == [
         (5000001000, 10, 10, "app", "app", 1, 500, 1),
         (5000002000, 10, 11, "app", "app", 2, 300, 1),
     ]
-    assert rows(old, query, "trace") == [
+    assert rows(old, query, source("trace")) == [
         (1, 10, 11, "com.app", "ui", 1, 1, 1),
         (7, 10, 11, "com.app", "ui", 0, 1, 1),
     ]
-    assert rows(old, "SELECT ts, value, count, labels FROM flamegraph_samples('labels')") == [
+    query = "SELECT ts, value, count, labels FROM flamegraph_samples(?)"
+    assert rows(old, query, source("labels")) == [
         (None, 30, 3, '{"size":"64","user":"ann"}'),
         (None, 10, 1, '{"user":"bob"}'),
         (None, 25, 2, "{}"),
     ]
-    assert lines(old, "perf") == LINES
+    assert lines(old, source("perf")) == LINES
     window = {"metric": "alloc_size", "ts_start": 100, "labels": {"heap": "^libc.malloc$"}}
-    assert stacks(old, "trace", **window) == {JAVA: 32}
+    assert stacks(old, source("trace"), **window) == {JAVA: 32}
 
 
 def test_the_public_tables(old):
@@ -134,6 +150,53 @@ def test_the_blob_which_merges_four_of_those_profiles(db):
     assert stacks(db, BLOB, metric="cycles", **thread) == {LEAF: 300}
     assert lines(db, BLOB) == LINES
     assert rows(db, "SELECT lost_samples, problems FROM flamegraph_info(?)", BLOB) == [(0, 1)]
+
+
+def test_packed_profiles_keep_their_notes_and_problems(db):
+    query = """SELECT format, samples, lost_samples, problems, ts_start, ts_end, metadata
+               FROM flamegraph_info(?)"""
+    assert [row for packed in PACKED.values() for row in rows(db, query, packed)] == [
+        ("perf-script", 3, 0, 0, 5000001000, 5000003000, "{}"),
+        ("pprof", 6, 0, 0, None, None, '{"comments":"a remark"}'),
+        ("perfetto", 2, 0, 2, 1, 200, "{}"),
+        ("folded", 3, 0, 1, None, None, "{}"),
+    ]
+    query = "SELECT line, reason FROM flamegraph_problems(?)"
+    assert [row for packed in PACKED.values() for row in rows(db, query, packed)] == [
+        (None, "offset 165: a sample's stack is empty, or was never sent"),
+        (None, "3 samples keep the time of a clock that no snapshot relates to the trace's own"),
+        (3, "no weight at the end of the line: 'stray'"),
+    ]
+    with pytest.raises(sqlite3.Error, match="line 3: no weight at the end of the line"):
+        metrics(db, PACKED["fractions"], strict=True)
+
+
+@pytest.mark.parametrize("options", ["{}", '{"hide_stack": "no match"}'], ids=["kept", "computed"])
+def test_the_top_of_a_packed_profile(db, options):
+    query = """SELECT name, map_name, source_file, line_number, self_value, cumulative_value,
+                      self_pct, self_samples FROM flamegraph_top(?, ?)"""
+    assert rows(db, query, PACKED["perf"], options) == [
+        ("main", "/bin/app", "app.c", 40, 500, 800, 62.5, 1),
+        ("leaf", "/bin/app", "util.h", 7, 300, 300, 37.5, 1),
+        ("work", "/bin/app", "app.c", 20, 0, 300, 0, 0),
+    ]
+    query = "SELECT name, self_value, cumulative_value FROM flamegraph_top(?, ?)"
+    assert rows(db, query, PACKED["fractions"], options) == [
+        ("main", 2, 3.75),
+        ("parse", 1.5, 1.5),
+        ("ui::fill", 0.25, 0.25),
+        ("draw", 0, 0.25),
+    ]
+
+
+def test_a_stack_value(db):
+    stack = (DATA / "packed-1.stack").read_bytes()
+    query = "SELECT name, map_name, source_file, line_number FROM flamegraph_stack(?)"
+    assert rows(db, query, stack) == LINES
+    assert stacks(db, scalar(db, "SELECT flamegraph_agg(?, 300)", stack)) == {LEAF: 300}
+    # Users join on these bytes, so the same stack must go on giving them.
+    query = "SELECT tid FROM flamegraph_samples(?) WHERE stack = ?"
+    assert rows(db, query, PACKED["perf"], stack) == [(11,)]
 
 
 @pytest.mark.parametrize(
