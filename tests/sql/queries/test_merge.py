@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 from compare_support import add_up, calls, folded, perf_sample, random_stacks
-from support import DATA, import_profile, metrics, rows, scalar, stacks
+from support import DATA, import_profile, metrics, pack, rows, scalar, stacks
 
 GO = (DATA / "demo-go-cpu.pb.gz").read_bytes()
 HEAP = (DATA / "demo-alloc.heaptrack.zst").read_bytes()
@@ -169,6 +169,47 @@ def test_merge_against_a_naive_model(db, seed):
         for side, root in inputs
         for stack, weight in side.items()
     )
+
+
+def wide_stacks(rng):
+    """Packed, sixteen of these are enough bytes for a second thread to unpack them."""
+    wide = {("main", f"f{rng.randrange(2000)}"): rng.randrange(1, 2**40) for _ in range(300)}
+    return random_stacks(rng) | wide
+
+
+@pytest.mark.parametrize("count", [16, 17, 32, 33, 70])
+@pytest.mark.parametrize("unpacked_rows", [(), (3, 40)], ids=["all packed", "some folded"])
+def test_merge_of_many_packed_profiles_against_a_naive_model(db, count, unpacked_rows):
+    rng = random.Random(count)
+    inputs = [(wide_stacks(rng), rng.choice([None, "a", "b"])) for _ in range(count)]
+    table = [
+        (folded(side) if row in unpacked_rows else pack(db, folded(side)), root)
+        for row, (side, root) in enumerate(inputs)
+    ]
+    assert min(len(source) for source, _root in table) > 1024
+    assert stacks(db, aggregate(db, "flamegraph_merge", table)) == add_up(
+        ((root, *stack) if root else stack, weight)
+        for side, root in inputs
+        for stack, weight in side.items()
+    )
+
+
+@pytest.mark.parametrize("count", [20, 32, 50])
+@pytest.mark.parametrize("last", [None, b"not a profile", b"\x89FGP"])
+def test_merge_names_the_first_damaged_row_among_many_packed_ones(db, count, last):
+    rng = random.Random(count)
+    sources = [pack(db, folded(wide_stacks(rng))) for _ in range(count)]
+    sources[19] = sources[19][:-1] + bytes([sources[19][-1] ^ 1])
+    message = "^flamegraph_merge: row 20: packed: it is damaged: the checksum does not match$"
+    with pytest.raises(sqlite3.Error, match=message):
+        merge(db, *sources, *filter(None, [last]))
+
+
+def test_merge_names_the_packed_row_whose_sum_overflows(db):
+    rng = random.Random(0)
+    sides = [wide_stacks(rng) | {("huge",): 2**62 if row in (2, 19) else 1} for row in range(50)]
+    with pytest.raises(sqlite3.Error, match="^flamegraph_merge: row 20: .*a sum overflows"):
+        merge(db, *(pack(db, folded(side)) for side in sides))
 
 
 @pytest.mark.parametrize("seed", range(25))
