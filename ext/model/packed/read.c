@@ -243,6 +243,8 @@ static bool read_notes(Unpacker *unpacker) {
   if (!read_rows(unpacker, NOTES, &notes)) return false;
   if (notes.default_metric >= profile->metrics.count)
     return task_fail(unpacker->task, "the default metric is missing");
+  if (notes.lost_samples < 0 || notes.problem_count < 0 || notes.skipped_count < 0)
+    return task_fail(unpacker->task, "a count is negative");
   profile->format = notes.format;
   profile->default_metric = notes.default_metric;
   profile->lost_samples = notes.lost_samples;
@@ -276,6 +278,14 @@ static bool read_strings(Unpacker *unpacker, Pool *strings) {
   return task_ok(task) && (!unpacker->rest.size || task_fail(task, "more bytes follow them"));
 }
 
+static bool is_printable(Task *task, Text text) {
+  Buffer printable = {.task = task};
+  buffer_append_printable(&printable, text);
+  bool is_same = text_equals(buffer_text(&printable), text);
+  buffer_free(&printable);
+  return is_same;
+}
+
 // What the rest of the code counts on, and only the strings can tell.
 static bool check_names(Unpacker *unpacker) {
   Task *task = unpacker->task;
@@ -292,6 +302,9 @@ static bool check_names(Unpacker *unpacker) {
     const Metric *metric = &profile->metrics.items[i];
     const Series *series = &profile->series.items[metric->series];
     if (!metric->name || !metric->unit) return task_fail(task, "one has no name or no unit");
+    if (!is_printable(task, profile_text(profile, metric->name)) ||
+        !is_printable(task, profile_text(profile, metric->unit)))
+      return task_fail(task, "one has a name or a unit that is not printable");
     if (series->is_heap && (metric_heap_role(profile, i) == NOT_HEAP || metric->decimals ||
                             series->metric_count > NOT_HEAP))
       return task_fail(task, "allocations have one that is not theirs");
@@ -316,12 +329,18 @@ Profile *profile_unpack(Task *task, Text bytes) {
 
 // ---- The top alone.
 
+static bool check_top_names(Task *task, const TopFunctionRow *rows, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!rows[i].name) return task_fail(task, "one has no name");
+  return true;
+}
+
 static bool read_top_functions(Unpacker *unpacker, Top *top) {
   size_t count = unpacker->row_counts[TOP_FUNCTIONS];
   TopFunctionRow *stored = NEW_UNSET(unpacker->task, TopFunctionRow, count);
   top->rows = NEW_UNSET(unpacker->task, TopRow, count);
   if (stored && top->rows && read_rows(unpacker, TOP_FUNCTIONS, stored) &&
-      read_strings(unpacker, &top->strings)) {
+      check_top_names(unpacker->task, stored, count) && read_strings(unpacker, &top->strings)) {
     for (const TopFunctionRow *row = stored; top->count < count; row++)
       top->rows[top->count++] =
           (TopRow){{pool_text(&top->strings, row->name), pool_text(&top->strings, row->map_name),
@@ -350,6 +369,8 @@ bool top_unpack(Task *task, Text bytes, uint32_t rules, Top *top) {
                  .magnitude = head.magnitude};
     if (head.decimals > LIMIT_DECIMALS || head.count_decimals > LIMIT_DECIMALS)
       task_fail(task, "it has too many decimals");
+    else if (head.magnitude < 0)
+      task_fail(task, "its magnitude is negative");
     else
       read_top_functions(&unpacker, top);
   }

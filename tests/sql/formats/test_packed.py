@@ -195,6 +195,42 @@ def test_a_wrong_count_under_a_right_checksum_is_an_error(db, packed, table, cou
         metrics(db, sealed(packed[:at] + struct.pack("<I", count) + packed[at + 4 :]))
 
 
+def with_number(packed, table, column, value):
+    """Sets a column of a table of one row, whose block is then five numbers with no planes."""
+    reader = packed_format.Reader(packed, Packed(packed).offsets[table])
+    for _ in range(packed_format.TABLES[table].index(column)):
+        reader.column(1)
+    assert -64 <= value < 64
+    assert packed[reader.at + 1 : reader.at + 3] == b"\0\0"
+    at = reader.at + 3
+    return sealed(packed[:at] + bytes([value << 1 ^ value >> 7]) + packed[at + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("query", "table", "column", "value", "message"),
+    [
+        (READERS[0], "notes", "lost samples", -1, "a count is negative"),
+        (READERS[0], "notes", "problems", -1, "a count is negative"),
+        (READERS[0], "notes", "skipped", -1, "a count is negative"),
+        (READERS[1], "top", "magnitude", -1, "its magnitude is negative"),
+        (READERS[1], "top's functions", "name", 1, "one has no name"),
+    ],
+)
+def test_an_impossible_number_under_a_right_checksum_is_an_error(
+    db, query, table, column, value, message
+):
+    with pytest.raises(sqlite3.Error, match=f"packed: the {table}: {message}"):
+        rows(db, query, with_number(open_profile(db, b"a 1\n"), table, column, value))
+
+
+@pytest.mark.parametrize("word", [b"samples", b"count"])
+@pytest.mark.parametrize("byte", [b"\0", b"\x1b", b"\xff"])
+def test_a_metric_that_a_terminal_could_not_show_is_an_error(db, word, byte):
+    packed = open_profile(db, b"a 1\n")
+    with pytest.raises(sqlite3.Error, match="the metrics: .* not printable"):
+        metrics(db, sealed(packed.replace(word, byte + word[1:])))
+
+
 # ---- The bytes, as docs/formats/packed.md describes them.
 
 
