@@ -12,6 +12,13 @@ enum { NO_TEXT = -1, AS_BEFORE = -2 };
 
 bool stack_value_has_signature(Text bytes) { return text_starts_with(bytes, SIGNATURE); }
 
+void stack_value_seal(char *bytes, size_t size) {
+  if (size < SIGNATURE.size + CHECKSUM_BYTES) return;
+  size_t checked = size - CHECKSUM_BYTES;
+  uint64_t checksum = hash_text((Text){bytes, checked});
+  for (size_t i = 0; i < CHECKSUM_BYTES; i++) bytes[checked + i] = (char)(checksum >> 8 * i);
+}
+
 // `before` is the text that the same field had last.
 static void put_text(Buffer *out, Text text, Text *before) {
   bool repeats = text.size && text_equals(text, *before);
@@ -42,10 +49,10 @@ bool stack_value_write(const Profile *profile, uint32_t callsite, Buffer *out) {
     }
   }
   memory_free(path.items);
+  buffer_append(out, (Text){(char[CHECKSUM_BYTES]){0}, CHECKSUM_BYTES});
   if (!task_ok(out->task)) return false;
-  uint64_t checksum = hash_text(text_from(buffer_text(out), start));
-  for (int i = 0; i < CHECKSUM_BYTES; i++) buffer_append_char(out, (char)(checksum >> 8 * i));
-  return task_ok(out->task);
+  stack_value_seal(out->data + start, out->size - start);
+  return true;
 }
 
 // *last is the string that the same field had last, and becomes this one.

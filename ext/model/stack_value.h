@@ -7,6 +7,8 @@
 #include "model/profile.h"
 
 bool stack_value_has_signature(Text bytes);
+// Sets the checksum at the end of these bytes to match the rest.
+void stack_value_seal(char *bytes, size_t size);
 // Appends the stack that ends at this callsite.
 bool stack_value_write(const Profile *profile, uint32_t callsite, Buffer *out);
 // A profile without samples whose last callsite ends the stack. NULL on failure.

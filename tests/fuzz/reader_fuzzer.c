@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+#include "base/bounds.h"
 #include "formats/format.h"
 #include "formats/writers.h"
 #include "fuzz.h"
 #include "io/decoders.h"
 #include "model/metrics.h"
+#include "model/packed.h"
+#include "model/stack_value.h"
 #include "query/calls/extract.h"
+#include "query/calls/pack.h"
 #include "query/calls/summary.h"
 #include "query/calls/top.h"
 
@@ -38,7 +42,7 @@ static void expect_no_refusal(const Task *task, const char *step) {
     finding("%s: %s", step, task->message);
 }
 
-static void check_indices(const Profile *profile) {
+static void check_stack_indices(const Profile *profile) {
   for (size_t i = 0; i < profile->frames.count; i++) {
     const Frame *frame = &profile->frames.items[i];
     EXPECT(frame->mapping < profile->mappings.count);
@@ -49,6 +53,10 @@ static void check_indices(const Profile *profile) {
     EXPECT(profile->callsites.parent[i] == NONE || profile->callsites.parent[i] < i);
     EXPECT(profile->callsites.key[i] < profile->frames.count);
   }
+}
+
+static void check_indices(const Profile *profile) {
+  check_stack_indices(profile);
   for (size_t i = 0; i < profile->series.count; i++) {
     const Series *series = &profile->series.items[i];
     for (size_t row = 0; row < series->count; row++) {
@@ -186,6 +194,67 @@ static void check_writer(const Writer *writer, IndexedProfile *indexed, const Qu
   buffer_free(&out);
 }
 
+// The top is read by a way of its own, which passes over the samples and their checks.
+static void check_stored_top(Task *task, Text packed) {
+  Top top = {0};
+  if (top_unpack(task, packed, TOP_RULES, &top)) {
+    EXPECT(top.decimals <= LIMIT_DECIMALS && top.count_decimals <= LIMIT_DECIMALS);
+    EXPECT(top.magnitude >= 0);
+    for (size_t i = 0; i < top.count; i++) {
+      Function function = top.rows[i].function;
+      EXPECT(function.name.data);
+      // For the sanitizer to see every byte read.
+      (void)(hash_text(function.name) + hash_text(function.map_name) +
+             hash_text(function.source_file));
+    }
+  }
+  EXPECT(task->status != TASK_FAILED || *task->message);
+  top_free(&top);
+}
+
+static void check_packing(IndexedProfile *indexed) {
+  Task task = {0};
+  Buffer first = {.task = &task}, second = {.task = &task};
+  IndexedProfile copy = {0};
+  if (indexed_pack(indexed, &first, NULL)) {
+    check_stored_top(&task, buffer_text(&first));
+    if (task_ok(&task)) copy.profile = profile_unpack(&task, buffer_text(&first));
+    if (copy.profile) expect_same_totals(indexed->profile, copy.profile, "packing");
+    if (copy.profile && indexed_pack(&copy, &second, NULL))
+      EXPECT(text_equals(buffer_text(&first), buffer_text(&second)));
+    expect_no_refusal(&task, "reading what was packed");
+  }
+  indexed_free(&copy);
+  buffer_free(&first);
+  buffer_free(&second);
+}
+
+// NULL on failure.
+static Profile *read_stack_value(Task *task, Text bytes) {
+  Profile *stack = stack_value_read(task, bytes);
+  EXPECT((stack != NULL) == task_ok(task));
+  if (!stack) return NULL;
+  EXPECT(stack->callsites.count);
+  check_stack_indices(stack);
+  return stack;
+}
+
+// The value of the profile's last stack must read back, and then be written alike.
+static void check_last_stack(const Profile *profile) {
+  if (!profile->callsites.count) return;
+  Task task = {0};
+  Buffer first = {.task = &task}, second = {.task = &task};
+  Profile *copy = stack_value_write(profile, (uint32_t)profile->callsites.count - 1, &first)
+                      ? read_stack_value(&task, buffer_text(&first))
+                      : NULL;
+  if (copy && stack_value_write(copy, (uint32_t)copy->callsites.count - 1, &second))
+    EXPECT(text_equals(buffer_text(&first), buffer_text(&second)));
+  expect_no_refusal(&task, "reading a stack value that was written");
+  profile_free(copy);
+  buffer_free(&first);
+  buffer_free(&second);
+}
+
 // Takes the next of several choices out of one number.
 static unsigned choose(uint32_t *choice, unsigned count) {
   unsigned chosen = *choice % count;
@@ -205,9 +274,17 @@ static void check_profile(IndexedProfile *indexed, uint32_t choice) {
   describe(indexed->profile, &query);
   check_writer(&PPROF, indexed, NULL);
   check_writer(&WRITERS[choose(&choice, COUNT_OF(WRITERS))], indexed, &query);
+  check_last_stack(indexed->profile);
+  if (choose(&choice, 2)) check_packing(indexed);
 }
 
-static void check_input(Text bytes, uint32_t choice) {
+static void check_stack_value(Text bytes) {
+  Profile *stack = read_stack_value(&(Task){0}, bytes);
+  if (stack) check_last_stack(stack);
+  profile_free(stack);
+}
+
+static void check_file(Text bytes, uint32_t choice) {
   Task task = {0};
   IndexedProfile indexed = {.profile =
                                 read_bytes(&task, bytes, (ReadOptions){.format = format_name})};
@@ -217,6 +294,12 @@ static void check_input(Text bytes, uint32_t choice) {
     read_detected_window(bytes, choice);
   if (indexed.profile) check_profile(&indexed, choice);
   indexed_free(&indexed);
+}
+
+static void check_input(Text bytes, uint32_t choice) {
+  check_file(bytes, choice);
+  if (packed_has_signature(bytes)) check_stored_top(&(Task){0}, bytes);
+  if (stack_value_has_signature(bytes)) check_stack_value(bytes);
   EXPECT(live_blocks == 0);
 }
 
