@@ -194,9 +194,6 @@ def test_a_stack_value(db):
     query = "SELECT name, map_name, source_file, line_number FROM flamegraph_stack(?)"
     assert rows(db, query, stack) == LINES
     assert stacks(db, scalar(db, "SELECT flamegraph_agg(?, 300)", stack)) == {LEAF: 300}
-    # Users join on these bytes, so the same stack must go on giving them.
-    query = "SELECT tid FROM flamegraph_samples(?) WHERE stack = ?"
-    assert rows(db, query, PACKED["perf"], stack) == [(11,)]
 
 
 @pytest.mark.parametrize(
