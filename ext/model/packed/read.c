@@ -300,16 +300,46 @@ static bool check_names(Unpacker *unpacker) {
   unpacker->place = PACKED_TABLES[METRICS].name;
   for (uint32_t i = 0; i < profile->metrics.count; i++) {
     const Metric *metric = &profile->metrics.items[i];
-    const Series *series = &profile->series.items[metric->series];
     if (!metric->name || !metric->unit) return task_fail(task, "one has no name or no unit");
     if (!is_printable(task, profile_text(profile, metric->name)) ||
         !is_printable(task, profile_text(profile, metric->unit)))
       return task_fail(task, "one has a name or a unit that is not printable");
-    if (series->is_heap && (metric_heap_role(profile, i) == NOT_HEAP || metric->decimals ||
-                            series->metric_count > NOT_HEAP))
-      return task_fail(task, "allocations have one that is not theirs");
   }
   return task_ok(task);
+}
+
+// Either metric may be NULL.
+static bool check_allocated(Task *task, const Metric *allocated, const Metric *in_use,
+                            size_t count) {
+  for (size_t row = 0; allocated && row < count && task_tick(task, 1); row++) {
+    int64_t gained = metric_value(allocated, row);
+    if (gained < 0 || (in_use && gained < metric_value(in_use, row)))
+      return task_fail(task, "more is in use than was allocated");
+  }
+  return task_ok(task);
+}
+
+// An import keeps only a heap's allocations and frees, so its metrics must follow from those.
+static bool check_heap(Task *task, const Profile *profile, const Series *series) {
+  HeapMetrics metrics;
+  heap_metrics_find(profile, series, &metrics);
+  const Metric *const *by_role = metrics.by_role;
+  uint32_t roles = 0;
+  for (HeapRole role = HEAP_SIZE; role < NOT_HEAP; role++) roles += by_role[role] != NULL;
+  if (roles != series->metric_count)
+    return task_fail(task, "allocations have one that is not theirs");
+  return check_allocated(task, by_role[HEAP_ALLOC_SIZE], by_role[HEAP_SIZE], series->count) &&
+         check_allocated(task, by_role[HEAP_ALLOC_COUNT], by_role[HEAP_COUNT], series->count);
+}
+
+static bool check_heaps(Unpacker *unpacker) {
+  const Profile *profile = unpacker->profile;
+  unpacker->place = PACKED_TABLES[METRICS].name;
+  for (size_t i = 0; i < profile->series.count; i++) {
+    const Series *series = &profile->series.items[i];
+    if (series->is_heap && !check_heap(unpacker->task, profile, series)) return false;
+  }
+  return true;
 }
 
 Profile *profile_unpack(Task *task, Text bytes) {
@@ -319,7 +349,7 @@ Profile *profile_unpack(Task *task, Text bytes) {
   bool is_whole = profile && check_row_counts(&unpacker) && read_series(&unpacker) &&
                   read_origins(&unpacker) && read_stacks(&unpacker) && read_notes(&unpacker) &&
                   skip_top(&unpacker) && read_strings(&unpacker, &profile->strings) &&
-                  check_names(&unpacker);
+                  check_names(&unpacker) && check_heaps(&unpacker);
   if (!is_whole) task_locate(task, "the %s", unpacker.place);
   column_coder_free(&unpacker.coder);
   if (is_whole && profile_check_stacks(task, profile)) return profile;

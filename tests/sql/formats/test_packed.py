@@ -15,7 +15,18 @@ import pytest
 from packed_format import COUNTED, Packed, known, sealed
 from random_profiles import MAKERS, Sample, samples_of
 from small_profiles import FOLDED, INPUTS, LIBRARY, PERF_SCRIPT
-from support import DATA, SUPPORT, import_profile, metrics, open_profile, pack, rows, scalar, stacks
+from support import (
+    DATA,
+    ROOT,
+    SUPPORT,
+    import_profile,
+    metrics,
+    open_profile,
+    pack,
+    rows,
+    scalar,
+    stacks,
+)
 
 DEMO = DATA / "demo.perf.txt"
 PROBLEMS = "SELECT line, reason FROM flamegraph_problems(?)"
@@ -229,6 +240,12 @@ def test_a_metric_that_a_terminal_could_not_show_is_an_error(db, word, byte):
     packed = open_profile(db, b"a 1\n")
     with pytest.raises(sqlite3.Error, match="the metrics: .* not printable"):
         metrics(db, sealed(packed.replace(word, byte + word[1:])))
+
+
+def test_a_heap_that_an_import_would_change_is_an_error(db):
+    found = (ROOT / "tests/fuzz/inputs/packed/more-in-use-than-allocated").read_bytes()
+    with pytest.raises(sqlite3.Error, match="the metrics: more is in use than was allocated"):
+        metrics(db, sealed(found))
 
 
 # ---- The bytes, as docs/formats/packed.md describes them.
