@@ -114,7 +114,7 @@ typedef struct {
   Trie *trie;
   const Trie *from;
   const uint32_t *keys;
-  uint32_t *first_child, *next_sibling; // among the wanted nodes of `from`
+  Children wanted; // of `from`
   uint32_t *queue;
   size_t queued;
 } Graft;
@@ -126,7 +126,7 @@ static inline void queue_siblings(Graft *graft, uint32_t first, uint32_t parent)
     __builtin_prefetch(&trie->first_child[parent]);
     __builtin_prefetch(&trie->key[parent + 1]);
   }
-  for (uint32_t node = first; node != NONE; node = graft->next_sibling[node]) {
+  for (uint32_t node = first; node != NONE; node = graft->wanted.next_sibling[node]) {
     int_map_prefetch(&trie->other_children,
                      int_map_pair(parent, graft->keys[graft->from->key[node]]));
     graft->queue[graft->queued++] = node;
@@ -135,18 +135,9 @@ static inline void queue_siblings(Graft *graft, uint32_t first, uint32_t parent)
 
 // Finds the nodes that the trie has already. It goes level by level, as then no look-up depends on
 // the one before, and they can wait for memory together.
-static void find_known_nodes(Task *task, Graft *graft, uint32_t root, const bool *is_wanted,
-                             uint32_t *copies) {
+static void find_known_nodes(Task *task, Graft *graft, uint32_t root, uint32_t *copies) {
   const Trie *trie = graft->trie, *from = graft->from;
-  uint32_t first_root = NONE;
-  for (size_t node = from->count; node--;) {
-    if (!is_wanted[node]) continue;
-    uint32_t *first =
-        from->parent[node] == NONE ? &first_root : &graft->first_child[from->parent[node]];
-    graft->next_sibling[node] = *first;
-    *first = (uint32_t)node;
-  }
-  queue_siblings(graft, first_root, root);
+  queue_siblings(graft, graft->wanted.first_root, root);
   for (size_t i = 0; i < graft->queued; i++) {
     uint32_t node = graft->queue[i], key = graft->keys[from->key[node]];
     uint32_t parent = from->parent[node] == NONE ? root : copies[from->parent[node]];
@@ -154,7 +145,7 @@ static void find_known_nodes(Task *task, Graft *graft, uint32_t root, const bool
     if (copy == NONE || trie->key[copy] != key)
       copy = int_map_get(&trie->other_children, int_map_pair(parent, key));
     copies[node] = copy;
-    if (copy != NONE) queue_siblings(graft, graft->first_child[node], copy);
+    if (copy != NONE) queue_siblings(graft, graft->wanted.first[node], copy);
   }
   task_tick(task, graft->queued);
 }
@@ -162,16 +153,10 @@ static void find_known_nodes(Task *task, Graft *graft, uint32_t root, const bool
 bool trie_graft(Task *task, Trie *trie, uint32_t root, const Trie *from, const bool *is_wanted,
                 const uint32_t *keys, uint32_t *copies) {
   if (trie->count) {
-    Graft graft = {trie,
-                   from,
-                   keys,
-                   memory_nones(task, from->count),
-                   NEW_UNSET(task, uint32_t, from->count),
-                   NEW_UNSET(task, uint32_t, from->count),
-                   0};
-    if (task_ok(task)) find_known_nodes(task, &graft, root, is_wanted, copies);
-    memory_free(graft.first_child);
-    memory_free(graft.next_sibling);
+    Graft graft = {trie, from, keys, .queue = NEW_UNSET(task, uint32_t, from->count)};
+    if (children_link(task, from->parent, from->count, is_wanted, &graft.wanted))
+      find_known_nodes(task, &graft, root, copies);
+    children_free(&graft.wanted);
     memory_free(graft.queue);
   }
   for (size_t node = 0; node < from->count && task_tick(task, 1); node++) {
@@ -204,6 +189,24 @@ void trie_free(Trie *trie) {
   memory_free(trie->parent);
   memory_free(trie->key);
   *trie = (Trie){0};
+}
+
+bool children_link(Task *task, const uint32_t *parent, size_t count, const bool *is_wanted,
+                   Children *children) {
+  *children = (Children){NONE, memory_nones(task, count), NEW_UNSET(task, uint32_t, count)};
+  if (!task_tick(task, count)) return false;
+  for (size_t node = count; node--;) {
+    if (is_wanted && !is_wanted[node]) continue;
+    uint32_t *first = parent[node] == NONE ? &children->first_root : &children->first[parent[node]];
+    children->next_sibling[node] = *first;
+    *first = (uint32_t)node;
+  }
+  return true;
+}
+
+void children_free(Children *children) {
+  memory_free(children->first);
+  memory_free(children->next_sibling);
 }
 
 uint32_t *subtree_sizes(Task *task, const uint32_t *parent, size_t count) {

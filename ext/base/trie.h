@@ -64,6 +64,18 @@ bool trie_path(Task *task, const Trie *trie, uint32_t node, Indices *path);
 void trie_seal(Trie *trie);
 void trie_free(Trie *trie);
 
+// ---- The way down in a forest of parents.
+
+typedef struct {
+  uint32_t first_root;
+  uint32_t *first, *next_sibling; // by node; NONE ends a list. Siblings keep their order
+} Children;
+
+// Lists the nodes that are wanted, or for NULL all. Call children_free whatever happens.
+bool children_link(Task *task, const uint32_t *parent, size_t count, const bool *is_wanted,
+                   Children *children);
+void children_free(Children *children);
+
 // ---- A depth-first order of a forest whose parents come first, found without recursion.
 
 typedef struct {

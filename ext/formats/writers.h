@@ -1,4 +1,4 @@
-// Every writer. None knows of options: it writes all of the profile that it is given.
+// The writers of whole profiles. None knows of options: it writes all that it is given.
 #pragma once
 
 #include "base/buffer.h"
@@ -7,9 +7,8 @@
 // Writes any profile, with every metric. Rows that differ only in time or CPU are added up.
 bool pprof_write(const Profile *profile, Buffer *out);
 
-// The others write the default metric of a profile from profile_extract, in which each frame is
+// These write the default metric of a profile from profile_extract, in which each frame is
 // one function under the name that users see (frame_function with index 0).
-bool folded_write(const Profile *profile, Buffer *out);
 bool speedscope_write(const Profile *profile, Buffer *out);
 bool trace_events_write(const Profile *profile, Buffer *out);
 

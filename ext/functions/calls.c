@@ -28,7 +28,7 @@ static bool tree_compute(Call *call, sqlite3_value **arguments, void *pointer, s
   const Query *query = &rows->request.options.query;
   if (!request_open(call, arguments, OPTIONS_OF_TREES, &rows->request) ||
       !weighted_tree_build(&call->task, rows->request.source, &query->selection, &query->shape,
-                           false, &rows->weighted) ||
+                           WITH_TOTALS, &rows->weighted) ||
       !weighted_tree_view(&call->task, &rows->weighted, &query->filters, &query->view, &rows->view))
     return false;
   *count = rows->view.count;
@@ -117,7 +117,7 @@ static bool top_compute(Call *call, sqlite3_value **arguments, void *pointer, si
   if (options_parse(call, arguments[1], OPTIONS_OF_STACKS, &rows->request.options) &&
       !take_stored_top(task, arguments[0], &rows->request.options, &rows->top) && task_ok(task) &&
       request_load(call, arguments[0], &rows->request) &&
-      weighted_tree_build(task, rows->request.source, &query->selection, &query->shape, true,
+      weighted_tree_build(task, rows->request.source, &query->selection, &query->shape, WITH_COUNTS,
                           &rows->weighted))
     top_build(task, &rows->weighted, &query->filters, &rows->top);
   *count = rows->top.count;

@@ -8,9 +8,9 @@ static bool weigh_side(Task *task, Comparison *comparison, Side side, const char
                        bool with_counts) {
   Selection selection = side == SIDE_BASE ? comparison->options.base : comparison->options.target;
   selection.metric = profile_has_samples(comparison_profile(comparison, side)) ? metric : NULL;
-  return weighted_tree_build(task, comparison->sources[side], &selection,
-                             &comparison->options.query.shape, with_counts,
-                             &comparison->weighted[side]) ||
+  return weighted_tree_build(
+             task, comparison->sources[side], &selection, &comparison->options.query.shape,
+             with_counts ? WITH_COUNTS : WITH_TOTALS, &comparison->weighted[side]) ||
          task_locate(task, "%s", SIDE_NAMES[side]);
 }
 

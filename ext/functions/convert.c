@@ -1,4 +1,5 @@
 // Turns a file or a source into a packed profile, or into the format of another tool.
+#include "formats/folded/write.h"
 #include "formats/writers.h"
 #include "functions/registry.h"
 #include "functions/source.h"
@@ -16,7 +17,7 @@ static const Writer PPROF = {EXTRACT_FOR_PPROF, pprof_write};
 
 // Writes the part of a profile that the query asks for.
 static bool write_part(IndexedProfile *source, const Query *query, Writer writer, Buffer *out) {
-  bool is_whole = writer.extraction <= EXTRACT_FOR_PPROF && query_takes_all(query);
+  bool is_whole = writer.extraction != EXTRACT_SAMPLES && query_takes_all(query);
   IndexedProfile part = {0}, *written = is_whole ? source : &part;
   if (!is_whole) part.profile = profile_extract(out->task, source, query, writer.extraction);
   if (written->profile && writer.write)
@@ -115,8 +116,11 @@ static bool run_pprof(Call *call, sqlite3_value **arguments, Buffer *out) {
 }
 
 static bool run_folded(Call *call, sqlite3_value **arguments, Buffer *out) {
-  return write_source(call, arguments, OPTIONS_OF_STACKS, (Writer){EXTRACT_NAMES, folded_write},
-                      out);
+  Request request;
+  if (request_open(call, arguments, OPTIONS_OF_STACKS, &request))
+    folded_write(request.source, &request.options.query, out);
+  request_close(&request);
+  return task_ok(&call->task);
 }
 
 static bool run_speedscope(Call *call, sqlite3_value **arguments, Buffer *out) {

@@ -41,8 +41,8 @@ static bool paint_source(Call *call, sqlite3_value **arguments, Buffer *out, Pai
   WeightedTree weighted = {0};
   const Query *query = &request.options.query;
   if (request_open(call, arguments, OPTIONS_OF_PICTURES, &request) &&
-      weighted_tree_build(&call->task, request.source, &query->selection, &query->shape, false,
-                          &weighted))
+      weighted_tree_build(&call->task, request.source, &query->selection, &query->shape,
+                          WITH_TOTALS, &weighted))
     paint(out, &request.options, &weighted, NULL, painter);
   weighted_tree_free(&weighted);
   request_close(&request);

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/bounds.h"
+#include "formats/folded/write.h"
 #include "formats/format.h"
 #include "formats/writers.h"
 #include "fuzz.h"
@@ -125,7 +126,8 @@ static void check_view(IndexedProfile *indexed, const Query *query) {
   WeightedTree weighted;
   View view = {0};
   Top top = {0};
-  if (weighted_tree_build(&task, indexed, &query->selection, &query->shape, true, &weighted) &&
+  if (weighted_tree_build(&task, indexed, &query->selection, &query->shape, WITH_COUNTS,
+                          &weighted) &&
       weighted_tree_view(&task, &weighted, &query->filters, &query->view, &view)) {
     Total of_roots = 0;
     for (size_t node = 0; node < view.count; node++)
@@ -168,7 +170,6 @@ typedef struct {
 static const Writer PPROF = {"pprof", EXTRACT_FOR_PPROF, pprof_write};
 static const Writer WRITERS[] = {
     {"pprof", EXTRACT_FOR_PPROF, pprof_write},
-    {"folded", EXTRACT_NAMES, folded_write},
     {"speedscope", EXTRACT_SAMPLES, speedscope_write},
     {"trace-events", EXTRACT_SAMPLES, trace_events_write},
     {"cpuprofile", EXTRACT_SAMPLES, write_last_cpuprofile},
@@ -180,17 +181,28 @@ static void check_writer(const Writer *writer, IndexedProfile *indexed, const Qu
   Buffer out = {.task = &task};
   const Profile *profile = indexed->profile;
   Profile *extracted = query ? profile_extract(&task, indexed, query, writer->extraction) : NULL;
-  // Or a first name could pass for gzip's mark. In SQL, text that is not UTF-8 never leaves.
-  if (writer->write == folded_write) buffer_append_char(&out, '\n');
-  if (task_ok(&task) && writer->write(query ? extracted : profile, &out) && out.size > 1) {
+  if (task_ok(&task) && writer->write(query ? extracted : profile, &out) && out.size) {
     Profile *copy = read_bytes(&task, buffer_text(&out), (ReadOptions){.format = writer->format});
     expect_no_refusal(&task, "reading what was written");
     if (copy && writer->write == pprof_write) expect_same_totals(profile, copy, "pprof");
-    if (copy && writer->write == folded_write)
-      EXPECT(total_of(copy, 0) == total_of(profile, profile->default_metric));
     profile_free(copy);
   }
   profile_free(extracted);
+  buffer_free(&out);
+}
+
+static void check_folded(IndexedProfile *indexed, const Query *query) {
+  Task task = {0};
+  Buffer out = {.task = &task};
+  // Or a first name could pass for gzip's mark. In SQL, text that is not UTF-8 never leaves.
+  buffer_append_char(&out, '\n');
+  if (task_ok(&task) && folded_write(indexed, query, &out) && out.size > 1) {
+    Profile *copy = read_bytes(&task, buffer_text(&out), (ReadOptions){.format = "folded"});
+    expect_no_refusal(&task, "reading folded stacks that were written");
+    if (copy)
+      EXPECT(total_of(copy, 0) == total_of(indexed->profile, indexed->profile->default_metric));
+    profile_free(copy);
+  }
   buffer_free(&out);
 }
 
@@ -273,6 +285,7 @@ static void check_profile(IndexedProfile *indexed, uint32_t choice) {
   check_view(indexed, &query);
   describe(indexed->profile, &query);
   check_writer(&PPROF, indexed, NULL);
+  check_folded(indexed, &query);
   check_writer(&WRITERS[choose(&choice, COUNT_OF(WRITERS))], indexed, &query);
   check_last_stack(indexed->profile);
   if (choose(&choice, 2)) check_packing(indexed);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "formats/folded/write.h"
 #include "formats/format.h"
-#include "formats/writers.h"
 #include "harness.h"
 #include "io/decoders.h"
 
@@ -197,12 +197,13 @@ START_TEST(profiles_do_not_depend_on_the_number_of_threads) {
     ck_assert_msg(profile, "%s", task.message);
     expect_model(profile, model.profile, &callsites);
     Buffer written = {.task = &task};
-    ck_assert(folded_write(profile, &written));
+    IndexedProfile source = {.profile = profile};
+    ck_assert(folded_write(&source, &(Query){.selection.window = WHOLE_WINDOW}, &written));
     ck_assert_uint_gt(written.size, 8 << 20); // enough for three threads
     if (!i) written_alone = written;
     ck_assert(text_equals(buffer_text(&written), buffer_text(&written_alone)));
     if (i) buffer_free(&written);
-    profile_free(profile);
+    indexed_free(&source);
   }
   (void)fclose(file);
   buffer_free(&written_alone);

@@ -1,17 +1,20 @@
 // Writes folded stacks: each distinct stack once, in order of its names. A walk over the tree lays
 // the lines out, and then every core fills in shares of them.
+#include "formats/folded/write.h"
+
 #include <stdatomic.h>
 
 #include "base/bounds.h"
 #include "base/parallel.h"
 #include "base/sort.h"
-#include "formats/writers.h"
+#include "query/calls/weighted_tree.h"
+#include "view/filter.h"
 
 enum { SHARE_BYTES = 4 << 20 };
 
 // Sizes and places are in bytes, and fit as the output is limited.
 typedef struct {
-  uint32_t callsite;
+  uint32_t node;
   uint32_t start;       // in the output
   uint32_t stack_size;  // with the space after it
   uint32_t shared_size; // of the first frames and their semicolons, which the line before has too
@@ -26,15 +29,17 @@ typedef struct {
 
 typedef struct {
   Task *task;
-  const Profile *profile;
-  Pool names;          // as written
-  uint32_t *name_rank; // by frame: equal for equal names, and ascending with them
-  Text *name;          // by frame
-  int64_t *weights;    // by callsite
-  // The roots are the children of one more node, after the callsites.
-  uint32_t *first_child, *next_sibling;
+  WeightedTree weighted;
+  const uint32_t *function, *parent; // by node. A parent is never one that the filters hide
+  int64_t *weights;                  // by node
+  uint32_t *shown_parents;           // what `parent` points to if there are filters
+  Children children;
 
-  Indices waiting; // the next callsite last
+  Pool names;          // as written
+  uint32_t *name_rank; // by function: equal for equal names, and ascending with them
+  Text *name;          // by function
+
+  Indices waiting; // the next node last
   VECTOR(Level) levels;
   VECTOR(Line) lines; // and one more that marks the end
   Buffer tails;       // each line's weight and line feed
@@ -69,17 +74,17 @@ static int compare_names(const void *names, uint32_t a, uint32_t b) {
   return text_compare(pool_text(names, a), pool_text(names, b));
 }
 
-static bool rank_names(Folder *folder) {
+static bool rank_names(Folder *folder, Granularity granularity) {
   Task *task = folder->task;
-  const Profile *profile = folder->profile;
-  size_t frame_count = profile->frames.count;
-  folder->name = NEW_UNSET(task, Text, frame_count);
-  folder->name_rank = NEW_UNSET(task, uint32_t, frame_count);
-  StringId *ids = NEW_UNSET(task, StringId, frame_count);
-  Buffer scratch = {.task = task};
-  for (size_t i = 0; i < frame_count && task_tick(task, 1); i++) {
-    Symbol function = frame_function(profile, &profile->frames.items[i], 0);
-    ids[i] = written_name(folder, profile_text(profile, function.name), &scratch);
+  const Functions *functions = folder->weighted.shaped.functions;
+  folder->name = NEW_UNSET(task, Text, functions->count);
+  folder->name_rank = NEW_UNSET(task, uint32_t, functions->count);
+  StringId *ids = NEW_UNSET(task, StringId, functions->count);
+  Buffer label = {.task = task}, scratch = {.task = task};
+  for (size_t i = 0; i < functions->count && task_tick(task, 1); i++) {
+    label.size = 0;
+    append_function_label(&label, &functions->items[i], granularity);
+    ids[i] = written_name(folder, buffer_text(&label), &scratch);
   }
   size_t count = folder->names.entries.count;
   StringId *sorted = NEW_UNSET(task, StringId, count);
@@ -87,11 +92,12 @@ static bool rank_names(Folder *folder) {
   for (uint32_t i = 0; i < count && task_ok(task); i++) sorted[i] = i + 1;
   if (task_ok(task) && sort_indices(task, sorted, count, compare_names, &folder->names)) {
     for (uint32_t rank = 0; rank < count; rank++) rank_by_id[sorted[rank]] = rank;
-    for (size_t i = 0; i < frame_count; i++) {
+    for (size_t i = 0; i < functions->count; i++) {
       folder->name[i] = pool_text(&folder->names, ids[i]);
       folder->name_rank[i] = rank_by_id[ids[i]];
     }
   }
+  buffer_free(&label);
   buffer_free(&scratch);
   memory_free(ids);
   memory_free(sorted);
@@ -101,44 +107,56 @@ static bool rank_names(Folder *folder) {
 
 // ---- Laying the lines out
 
-static bool index_callsites(Folder *folder) {
+// Hidden nodes hand their weights and their children to the nearest that is kept.
+static bool link_filtered_nodes(Folder *folder, const Forest *forest, const Filters *filters) {
   Task *task = folder->task;
-  const Profile *profile = folder->profile;
-  size_t count = profile->callsites.count;
-  folder->weights = NEW(task, int64_t, count);
-  folder->first_child = memory_nones(task, count + 1);
-  folder->next_sibling = NEW_UNSET(task, uint32_t, count);
-  for (uint32_t node = 0; node < count && task_tick(task, 1); node++) {
-    uint32_t parent = profile->callsites.parent[node];
-    uint32_t *first = &folder->first_child[parent == NONE ? count : parent];
-    folder->next_sibling[node] = *first;
-    *first = node;
+  Filtered filtered;
+  bool *is_kept = NEW_UNSET(task, bool, forest->count);
+  folder->parent = folder->shown_parents = NEW_UNSET(task, uint32_t, forest->count);
+  filter_forest(task, forest, filters, &filtered);
+  for (uint32_t node = 0; node < forest->count && task_tick(task, 1); node++) {
+    uint32_t parent = forest->parent[node];
+    folder->shown_parents[node] = parent == NONE ? NONE : filtered.kept[parent];
+    is_kept[node] = filtered.kept[node] == node;
+    if (!filtered.counts[node])
+      folder->weights[node] = 0;
+    else if (!is_kept[node])
+      task_add(task, &folder->weights[filtered.kept[node]], folder->weights[node]);
   }
-  const Metric *metric = &profile->metrics.items[profile->default_metric];
-  const Series *series = &profile->series.items[metric->series];
-  for (size_t row = 0; row < series->count && task_tick(task, 1); row++)
-    task_add(task, &folder->weights[series->callsite[row]], metric_value(metric, row));
+  if (task_ok(task)) children_link(task, folder->parent, forest->count, is_kept, &folder->children);
+  filtered_free(&filtered);
+  memory_free(is_kept);
   return task_ok(task);
 }
 
-static uint32_t rank_of(const Folder *folder, uint32_t callsite) {
-  return folder->name_rank[folder->profile->callsites.key[callsite]];
+static bool link_nodes(Folder *folder, const Filters *filters) {
+  Forest forest = shaped_tree_forest(&folder->weighted.shaped);
+  folder->function = forest.frame;
+  folder->parent = forest.parent;
+  folder->weights = folder->weighted.self.items;
+  return filters_are_empty(filters)
+             ? children_link(folder->task, forest.parent, forest.count, NULL, &folder->children)
+             : link_filtered_nodes(folder, &forest, filters);
 }
 
-static Text name_of(const Folder *folder, uint32_t callsite) {
-  return folder->name[folder->profile->callsites.key[callsite]];
+static uint32_t rank_of(const Folder *folder, uint32_t node) {
+  return folder->name_rank[folder->function[node]];
+}
+
+static Text name_of(const Folder *folder, uint32_t node) {
+  return folder->name[folder->function[node]];
 }
 
 static int compare_ranks_descending(const void *folder, uint32_t a, uint32_t b) {
   return (rank_of(folder, a) < rank_of(folder, b)) - (rank_of(folder, a) > rank_of(folder, b));
 }
 
-// Makes a level of the callsites in this list of siblings, if there are any.
+// Makes a level of the nodes in this list of siblings, if there are any.
 static bool add_level(Folder *folder, uint32_t first_sibling, size_t path_size) {
   Task *task = folder->task;
   Indices *waiting = &folder->waiting;
   size_t first = waiting->count;
-  for (uint32_t node = first_sibling; node != NONE; node = folder->next_sibling[node])
+  for (uint32_t node = first_sibling; node != NONE; node = folder->children.next_sibling[node])
     if (!VECTOR_PUSH(task, waiting, node)) return false;
   size_t count = waiting->count - first;
   if (count > 1)
@@ -146,9 +164,9 @@ static bool add_level(Folder *folder, uint32_t first_sibling, size_t path_size) 
   return !count || VECTOR_PUSH(task, &folder->levels, (Level){first, path_size});
 }
 
-// Takes the next callsite off the innermost level. Frames that differ in library or line have one
+// Takes the next node off the innermost level. Functions that differ in library have one
 // name, so it gets the weights and the children of its siblings of that name.
-static uint32_t take_merged_callsite(Folder *folder) {
+static uint32_t take_merged_node(Folder *folder) {
   Indices *waiting = &folder->waiting;
   size_t first = folder->levels.items[folder->levels.count - 1].first;
   uint32_t node = waiting->items[--waiting->count];
@@ -156,22 +174,20 @@ static uint32_t take_merged_callsite(Folder *folder) {
          rank_of(folder, waiting->items[waiting->count - 1]) == rank_of(folder, node)) {
     uint32_t twin = waiting->items[--waiting->count];
     task_add(folder->task, &folder->weights[node], folder->weights[twin]);
-    for (uint32_t child = folder->first_child[twin], next; child != NONE; child = next) {
-      next = folder->next_sibling[child];
-      folder->next_sibling[child] = folder->first_child[node];
-      folder->first_child[node] = child;
+    for (uint32_t child = folder->children.first[twin], next; child != NONE; child = next) {
+      next = folder->children.next_sibling[child];
+      folder->children.next_sibling[child] = folder->children.first[node];
+      folder->children.first[node] = child;
     }
   }
   if (waiting->count == first) folder->levels.count--;
   return node;
 }
 
-static bool add_line(Folder *folder, uint32_t callsite, size_t stack_size, size_t shared_size) {
-  const Profile *profile = folder->profile;
-  Line line = {callsite, (uint32_t)folder->size, (uint32_t)stack_size, (uint32_t)shared_size,
+static bool add_line(Folder *folder, uint32_t node, size_t stack_size, size_t shared_size) {
+  Line line = {node, (uint32_t)folder->size, (uint32_t)stack_size, (uint32_t)shared_size,
                (uint32_t)folder->tails.size};
-  buffer_append_decimal(&folder->tails, folder->weights[callsite],
-                        profile->metrics.items[profile->default_metric].decimals);
+  buffer_append_decimal(&folder->tails, folder->weights[node], folder->weighted.decimals);
   buffer_append_char(&folder->tails, '\n');
   folder->size += stack_size + folder->tails.size - line.tail_start;
   return VECTOR_PUSH(folder->task, &folder->lines, line);
@@ -181,19 +197,19 @@ static bool add_line(Folder *folder, uint32_t callsite, size_t stack_size, size_
 static bool lay_lines_out(Folder *folder) {
   Task *task = folder->task;
   size_t shared_size = 0;
-  add_level(folder, folder->first_child[folder->profile->callsites.count], 0);
+  add_level(folder, folder->children.first_root, 0);
   while (folder->levels.count && folder->size <= LIMIT_OUTPUT_BYTES && task_tick(task, 1)) {
     size_t path_size = folder->levels.items[folder->levels.count - 1].path_size;
     if (path_size < shared_size) shared_size = path_size;
-    for (uint32_t node = take_merged_callsite(folder), child;; node = child) {
+    for (uint32_t node = take_merged_node(folder), child;; node = child) {
       path_size += name_of(folder, node).size + 1;
       if (folder->weights[node]) {
         if (!add_line(folder, node, path_size, shared_size)) return false;
         shared_size = path_size;
       }
-      child = folder->first_child[node];
+      child = folder->children.first[node];
       if (child == NONE || folder->size > LIMIT_OUTPUT_BYTES || !task_tick(task, 1)) break;
-      if (folder->next_sibling[child] == NONE) continue; // an only child needs no level
+      if (folder->children.next_sibling[child] == NONE) continue; // an only child needs no level
       add_level(folder, child, path_size);
       break;
     }
@@ -212,13 +228,13 @@ static void write_line(const Folder *folder, const Line *line, bool is_first) {
     memcpy(text, folder->output + line[-1].start, shared_size);
     text[shared_size - 1] = ';';
   }
-  uint32_t node = line->callsite;
+  uint32_t node = line->node;
   for (size_t end = line->stack_size; end > shared_size;) {
     Text name = name_of(folder, node);
     text[end - 1] = ';';
     end -= name.size + 1;
     memcpy(text + end, name.data, name.size);
-    node = folder->profile->callsites.parent[node];
+    node = folder->parent[node];
   }
   text[line->stack_size - 1] = ' ';
   memcpy(text + line->stack_size, folder->tails.data + line->tail_start,
@@ -250,16 +266,19 @@ static void write_shares(Task *task, void *shared, unsigned part) {
   }
 }
 
-bool folded_write(const Profile *profile, Buffer *out) {
+bool folded_write(IndexedProfile *source, const Query *query, Buffer *out) {
   Task *task = out->task;
-  Folder folder = {.task = task, .profile = profile, .tails = {.task = task}};
-  if (rank_names(&folder) && index_callsites(&folder)) lay_lines_out(&folder);
-  memory_free(folder.weights);
-  memory_free(folder.first_child);
-  memory_free(folder.next_sibling);
+  Folder folder = {.task = task, .tails = {.task = task}};
+  if (weighted_tree_build(task, source, &query->selection, &query->shape, WITHOUT_TOTALS,
+                          &folder.weighted) &&
+      rank_names(&folder, query->shape.granularity) && link_nodes(&folder, &query->filters))
+    lay_lines_out(&folder);
+  children_free(&folder.children);
   folder.output = task_ok(task) ? buffer_reserve(out, folder.size) : NULL;
   unsigned parts = parallel_parts(task, folder.size + SHARE_BYTES - 1, SHARE_BYTES);
   if (folder.output && parallel_run(task, parts, write_shares, &folder)) out->size += folder.size;
+  weighted_tree_free(&folder.weighted);
+  memory_free(folder.shown_parents);
   pool_free(&folder.names);
   memory_free(folder.name);
   memory_free(folder.name_rank);

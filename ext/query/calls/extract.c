@@ -32,18 +32,13 @@ typedef struct {
   uint32_t *frame_of_function;
   uint32_t *caller; // by node: the nearest ancestor that the filters keep
   PathCopier stacks;
-  Buffer name;
 } Extractor;
 
 static uint32_t copy_function(Extractor *extractor, uint32_t index) {
   if (extractor->frame_of_function[index] != NONE) return extractor->frame_of_function[index];
   Builder *builder = &extractor->builder;
   const Function *function = &extractor->shaped.functions->items[index];
-  extractor->name.size = 0;
-  append_function_label(&extractor->name, function,
-                        extractor->extraction == EXTRACT_NAMES ? extractor->query->shape.granularity
-                                                               : BY_FUNCTION);
-  StringId name = builder_string(builder, buffer_text(&extractor->name));
+  StringId name = builder_string(builder, function->name);
   Symbol symbol = {name, builder_string(builder, function->source_file), function->line};
   uint32_t mapping =
       builder_mapping(builder, (Mapping){.name = builder_string(builder, function->map_name)});
@@ -122,7 +117,7 @@ static bool extract(Extractor *extractor, IndexedProfile *indexed) {
   const Profile *from = extractor->from;
   Profile *to = extractor->builder.profile;
   const char *named = extractor->query->selection.metric;
-  bool keeps_metrics = extractor->extraction <= EXTRACT_FOR_PPROF;
+  bool keeps_metrics = extractor->extraction != EXTRACT_SAMPLES;
   uint32_t only = keeps_metrics && !named ? NONE : select_metric(extractor->task, from, named);
   if (!select_series(extractor, only)) return false;
 
@@ -149,15 +144,10 @@ static bool extract(Extractor *extractor, IndexedProfile *indexed) {
 
 Profile *profile_extract(Task *task, IndexedProfile *indexed, const Query *query,
                          Extraction extraction) {
-  static const unsigned ALWAYS_FORGOTTEN[] = {[EXTRACT_FOR_PPROF] = FORGET_FOR_PPROF,
-                                              [EXTRACT_NAMES] = FORGET_FOR_PPROF | FORGET_THREADS |
-                                                                FORGET_LABELS};
-  Extractor extractor = {.task = task,
-                         .from = indexed->profile,
-                         .query = query,
-                         .extraction = extraction,
-                         .name = {.task = task}};
-  Reduction reduction = {.forget = query->forget | ALWAYS_FORGOTTEN[extraction],
+  Extractor extractor = {
+      .task = task, .from = indexed->profile, .query = query, .extraction = extraction};
+  Reduction reduction = {.forget = query->forget |
+                                   (extraction == EXTRACT_FOR_PPROF ? FORGET_FOR_PPROF : 0),
                          .window = WHOLE_WINDOW};
   Profile *profile = NULL;
   if (builder_start(&extractor.builder, task) &&
@@ -174,7 +164,6 @@ Profile *profile_extract(Task *task, IndexedProfile *indexed, const Query *query
   memory_free(extractor.frame_of_function);
   memory_free(extractor.caller);
   path_copier_free(&extractor.stacks);
-  buffer_free(&extractor.name);
   filtered_free(&extractor.filtered);
   shaped_tree_free(&extractor.shaped);
   copier_free(&extractor.copier);

@@ -8,9 +8,8 @@ typedef enum {
   // shapes or filters them.
   EXTRACT_FOR_PACKING, // a named metric brings its count along
   EXTRACT_FOR_PPROF,   // without times and CPUs
-  // These two have the selected metric alone, and frames that are each one function.
-  EXTRACT_SAMPLES, // every sample, with its time
-  EXTRACT_NAMES,   // one row for each stack; a name includes the line or address that sets it apart
+  // Every sample of the selected metric, with its time, and frames that are each one function.
+  EXTRACT_SAMPLES,
 } Extraction;
 
 // Whether the query leaves every metric, sample and frame of any profile as it is.

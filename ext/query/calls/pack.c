@@ -35,7 +35,7 @@ static void make_top(Task *task, Packing *packing) {
   packing->has_top = sums_fit(profile, profile->default_metric) &&
                      sums_fit(profile, metric_count_of(profile, profile->default_metric)) &&
                      weighted_tree_build(task, packing->indexed, &PLAIN.selection, &PLAIN.shape,
-                                         true, &packing->weighted) &&
+                                         WITH_COUNTS, &packing->weighted) &&
                      top_build(task, &packing->weighted, &PLAIN.filters, &packing->top);
 }
 

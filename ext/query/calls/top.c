@@ -4,68 +4,75 @@
 #include "base/trie.h"
 #include "view/filter.h"
 
-// By node: first its own values, then its subtree's. No sum here can overflow, as weighing has
-// checked the sum of all absolute values.
+// A depth-first walk keeps a running sum of all weights. A function's cumulative value is what that
+// sum gains while the function is on the stack. No sum here can overflow, as weighing has checked
+// the sum of all absolute values.
 typedef struct {
-  int64_t value, magnitude;
-} Weight;
+  const WeightedTree *weighted;
+  Filtered filtered; // zeroed without filters
+  FunctionTotals *totals;
+  uint32_t *times_on_stack; // by function
+  int64_t sum, magnitude;
+} Walk;
 
-static void add_self(const WeightedTree *weighted, const Filtered *filtered, Weight *weights,
-                     FunctionTotals *totals) {
-  const Trie *nodes = weighted->shaped.nodes;
-  for (size_t node = 0; node < nodes->count; node++) {
-    int64_t value = weighted->self.items[node];
-    int64_t count = weighted->counts.items ? weighted->counts.items[node] : 0;
-    if ((!value && !count) || !filtered->counts[node] || filtered->kept[node] == NONE) continue;
-    uint32_t kept = filtered->kept[node];
-    int64_t magnitude = value < 0 ? -value : value;
-    weights[kept].value += value;
-    weights[kept].magnitude += magnitude;
-    FunctionTotals *function = &totals[nodes->key[kept]];
-    function->self += value;
-    function->self_magnitude += magnitude;
-    function->self_count += count;
-  }
+static inline bool is_hidden(const Walk *walk, uint32_t node) {
+  return walk->filtered.kept && walk->filtered.kept[node] != node;
 }
 
-// A function's cumulative value is that of its outermost nodes.
-static void add_cumulative(const Trie *nodes, const Filtered *filtered, const Preorder *preorder,
-                           Weight *weights, uint32_t *counted_until, FunctionTotals *totals) {
-  for (size_t node = nodes->count; node--;) {
-    if (nodes->parent[node] == NONE) continue;
-    weights[nodes->parent[node]].value += weights[node].value;
-    weights[nodes->parent[node]].magnitude += weights[node].magnitude;
+static inline void enter(Walk *walk, uint32_t node) {
+  const WeightedTree *weighted = walk->weighted;
+  const uint32_t *function_of = weighted->shaped.nodes->key;
+  FunctionTotals *totals = &walk->totals[function_of[node]];
+  if (!is_hidden(walk, node) && !walk->times_on_stack[function_of[node]]++) {
+    totals->cumulative -= walk->sum;
+    totals->cumulative_magnitude -= walk->magnitude;
   }
-  for (uint32_t position = 0; position < nodes->count; position++) {
-    uint32_t node = preorder->node[position], function = nodes->key[node];
-    if (!weights[node].magnitude) {
-      position += preorder->size[node] - 1;
-    } else if (filtered->kept[node] == node && position >= counted_until[function]) {
-      counted_until[function] = position + preorder->size[node];
-      totals[function].cumulative += weights[node].value;
-      totals[function].cumulative_magnitude += weights[node].magnitude;
+  int64_t value = weighted->self.items[node];
+  int64_t count = weighted->counts.items ? weighted->counts.items[node] : 0;
+  if (!(value | count) || (walk->filtered.kept && !walk->filtered.counts[node])) return;
+  if (walk->filtered.kept) totals = &walk->totals[function_of[walk->filtered.kept[node]]];
+  int64_t magnitude = value < 0 ? -value : value;
+  walk->sum += value;
+  walk->magnitude += magnitude;
+  totals->self += value;
+  totals->self_magnitude += magnitude;
+  totals->self_count += count;
+}
+
+static inline void leave(Walk *walk, uint32_t node) {
+  uint32_t function = walk->weighted->shaped.nodes->key[node];
+  if (is_hidden(walk, node) || --walk->times_on_stack[function]) return;
+  walk->totals[function].cumulative += walk->sum;
+  walk->totals[function].cumulative_magnitude += walk->magnitude;
+}
+
+static void walk_tree(Task *task, Walk *walk, const Children *children) {
+  const uint32_t *parent = walk->weighted->shaped.nodes->parent;
+  for (uint32_t node = children->first_root; node != NONE && task_tick(task, 1);) {
+    enter(walk, node);
+    uint32_t next = children->first[node];
+    for (; next == NONE && node != NONE; node = parent[node]) {
+      leave(walk, node);
+      next = children->next_sibling[node];
     }
+    node = next;
   }
 }
 
 FunctionTotals *top_totals(Task *task, const WeightedTree *weighted, const Filters *filters) {
   Forest forest = shaped_tree_forest(&weighted->shaped);
-  FunctionTotals *totals = NEW(task, FunctionTotals, forest.frame_count);
-  uint32_t *counted_until = NEW(task, uint32_t, forest.frame_count);
-  Weight *weights = NEW(task, Weight, forest.count);
-  Filtered filtered = {0};
-  Preorder preorder = {0};
-  if (totals && counted_until && weights && filter_forest(task, &forest, filters, &filtered) &&
-      preorder_build(task, forest.parent, forest.count, &preorder)) {
-    add_self(weighted, &filtered, weights, totals);
-    add_cumulative(weighted->shaped.nodes, &filtered, &preorder, weights, counted_until, totals);
-  }
-  filtered_free(&filtered);
-  preorder_free(&preorder);
-  memory_free(counted_until);
-  memory_free(weights);
-  if (task_ok(task)) return totals;
-  memory_free(totals);
+  Walk walk = {.weighted = weighted,
+               .totals = NEW(task, FunctionTotals, forest.frame_count),
+               .times_on_stack = NEW(task, uint32_t, forest.frame_count)};
+  Children children;
+  if (children_link(task, forest.parent, forest.count, NULL, &children) &&
+      (filters_are_empty(filters) || filter_forest(task, &forest, filters, &walk.filtered)))
+    walk_tree(task, &walk, &children);
+  children_free(&children);
+  filtered_free(&walk.filtered);
+  memory_free(walk.times_on_stack);
+  if (task_ok(task)) return walk.totals;
+  memory_free(walk.totals);
   return NULL;
 }
 

@@ -22,8 +22,8 @@ static bool weigh_leaves(Task *task, ShapedTree *shaped, const Selected *selecte
   return task_ok(task);
 }
 
-static bool weigh_groups(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
-                         Numbers *values) {
+static bool weigh_rows(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
+                       Numbers *values) {
   const Series *series = &shaped->profile->series.items[selected->series];
   for (size_t row = selected->begin; row < selected->end && task_tick(task, 1); row++) {
     if (!selected_takes(selected, series->origin[row])) continue;
@@ -35,36 +35,44 @@ static bool weigh_groups(Task *task, ShapedTree *shaped, const Selected *selecte
   return task_ok(task) && cover_nodes(task, values, shaped->nodes->count);
 }
 
-static bool weigh_metric(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
-                         Numbers *values, int64_t *total, int64_t *magnitude) {
-  if (!(shaped->group_of_origin ? weigh_groups : weigh_leaves)(task, shaped, selected, metric,
-                                                               values))
-    return false;
+// Numbering the leaves pays only where many samples end at each.
+static bool weigh(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
+                  Numbers *values) {
+  bool has_few_rows = shaped->profile->series.items[selected->series].count < shaped->nodes->count;
+  return (shaped->group_of_origin || has_few_rows ? weigh_rows : weigh_leaves)(
+      task, shaped, selected, metric, values);
+}
+
+static bool add_up(Task *task, const Numbers *values, int64_t *total, int64_t *magnitude) {
+  uint64_t sum = 0, absolute_sum = 0, bits = 0;
   for (size_t node = 0; node < values->count; node++) {
-    if (!values->items[node]) continue;
-    if (!tally_magnitude(task, magnitude, values->items[node])) return false;
-    *total += values->items[node];
+    uint64_t value = (uint64_t)values->items[node];
+    uint64_t absolute = values->items[node] < 0 ? -value : value;
+    sum += value;
+    absolute_sum += absolute;
+    bits |= absolute | absolute_sum; // it cannot wrap before its top bit has been set
   }
-  return true;
+  *total = (int64_t)sum;
+  *magnitude = (int64_t)absolute_sum;
+  return bits <= INT64_MAX || task_overflow(task);
 }
 
 bool weighted_tree_build(Task *task, IndexedProfile *indexed, const Selection *selection,
-                         const Shape *shape, bool with_counts, WeightedTree *weighted) {
+                         const Shape *shape, Weighing weighing, WeightedTree *weighted) {
   const Profile *profile = indexed->profile;
   *weighted = (WeightedTree){.metric = select_metric(task, profile, selection->metric)};
   if (weighted->metric == NONE) return false;
-  const Metric *metric = &profile->metrics.items[weighted->metric];
-  weighted->decimals = metric->decimals;
-  uint32_t count = with_counts ? metric_count_of(profile, weighted->metric) : NONE;
+  weighted->decimals = profile->metrics.items[weighted->metric].decimals;
+  uint32_t count = weighing == WITH_COUNTS ? metric_count_of(profile, weighted->metric) : NONE;
   Selected selected;
   if (select_metric_samples(task, profile, weighted->metric, selection, &selected) &&
       shaped_tree_start(task, indexed, shape, &weighted->shaped) &&
-      weigh_metric(task, &weighted->shaped, &selected, weighted->metric, &weighted->self,
-                   &weighted->total, &weighted->magnitude) &&
-      count != NONE) {
+      weigh(task, &weighted->shaped, &selected, weighted->metric, &weighted->self) &&
+      weighing != WITHOUT_TOTALS &&
+      add_up(task, &weighted->self, &weighted->total, &weighted->magnitude) && count != NONE &&
+      weigh(task, &weighted->shaped, &selected, count, &weighted->counts)) {
     weighted->count_decimals = profile->metrics.items[count].decimals;
-    weigh_metric(task, &weighted->shaped, &selected, count, &weighted->counts,
-                 &weighted->total_count, &(int64_t){0});
+    add_up(task, &weighted->counts, &weighted->total_count, &(int64_t){0});
   }
   selected_free(&selected);
   return task_ok(task);

@@ -16,9 +16,15 @@ typedef struct {
   int64_t total_count;
 } WeightedTree;
 
+typedef enum {
+  WITHOUT_TOTALS, // `self` alone, which serves also where its total would overflow
+  WITH_TOTALS,
+  WITH_COUNTS, // and totals
+} Weighing;
+
 // Before any filter. The same rules as for ShapedTree hold.
 bool weighted_tree_build(Task *task, IndexedProfile *indexed, const Selection *selection,
-                         const Shape *shape, bool with_counts, WeightedTree *weighted);
+                         const Shape *shape, Weighing weighing, WeightedTree *weighted);
 // The filtered view of `self`. Its frames are indices of weighted->shaped.functions.
 bool weighted_tree_view(Task *task, const WeightedTree *weighted, const Filters *filters,
                         const ViewSpec *spec, View *view);
