@@ -182,11 +182,15 @@ static uint32_t *read_sizes(Unpacker *unpacker, Table table, uint64_t *total) {
   return sizes;
 }
 
-static bool fill_pool(Task *task, Pool *pool, const uint32_t *sizes, size_t count, size_t unit,
-                      const char *bytes) {
+// pool_intern where queries tell texts apart by their ids, and else the faster pool_append.
+typedef StringId (*AddText)(Task *task, Pool *pool, Text text);
+
+static bool fill_pool(Task *task, Pool *pool, AddText add, const uint32_t *sizes, size_t count,
+                      size_t unit, const char *bytes) {
   if (!task_ok(task) || !VECTOR_RESERVE(task, &pool->entries, count)) return false;
   for (size_t i = 0; i < count && task_tick(task, 1); bytes += sizes[i++] * unit)
-    pool_append(task, pool, (Text){bytes, sizes[i] * unit});
+    if (add(task, pool, (Text){bytes, sizes[i] * unit}) != i + 1)
+      task_fail(task, "one is there twice");
   return task_ok(task);
 }
 
@@ -202,8 +206,8 @@ static bool read_origins(Unpacker *unpacker) {
   if (total != unpacker->row_counts[LABELS]) task_fail(task, "their sizes do not add up");
   Label *labels = task_ok(task) ? NEW_UNSET(task, Label, total) : NULL;
   if (labels && read_rows(unpacker, LABELS, labels))
-    fill_pool(task, &profile->label_sets, sizes, unpacker->row_counts[LABEL_SETS], sizeof *labels,
-              (const char *)labels);
+    fill_pool(task, &profile->label_sets, pool_append, sizes, unpacker->row_counts[LABEL_SETS],
+              sizeof *labels, (const char *)labels);
   memory_free(labels);
   memory_free(sizes);
   return task_ok(task);
@@ -265,14 +269,14 @@ static bool skip_top(Unpacker *unpacker) {
   return task_ok(unpacker->task);
 }
 
-static bool read_strings(Unpacker *unpacker, Pool *strings) {
+static bool read_strings(Unpacker *unpacker, Pool *strings, AddText add) {
   Task *task = unpacker->task;
   uint64_t total = 0;
   uint32_t *sizes = read_sizes(unpacker, STRINGS, &total);
   char *text =
       task_ok(task) && reserve_expansion(unpacker, total) ? NEW_UNSET(task, char, total) : NULL;
   if (text && column_read_text(task, &unpacker->rest, &unpacker->coder, text, total))
-    fill_pool(task, strings, sizes, unpacker->row_counts[STRINGS], 1, text);
+    fill_pool(task, strings, add, sizes, unpacker->row_counts[STRINGS], 1, text);
   memory_free(text);
   memory_free(sizes);
   return task_ok(task) && (!unpacker->rest.size || task_fail(task, "more bytes follow them"));
@@ -348,7 +352,7 @@ Profile *profile_unpack(Task *task, Text bytes) {
   Profile *profile = unpacker.profile = profile_new(task);
   bool is_whole = profile && check_row_counts(&unpacker) && read_series(&unpacker) &&
                   read_origins(&unpacker) && read_stacks(&unpacker) && read_notes(&unpacker) &&
-                  skip_top(&unpacker) && read_strings(&unpacker, &profile->strings) &&
+                  skip_top(&unpacker) && read_strings(&unpacker, &profile->strings, pool_intern) &&
                   check_names(&unpacker) && check_heaps(&unpacker);
   if (!is_whole) task_locate(task, "the %s", unpacker.place);
   column_coder_free(&unpacker.coder);
@@ -370,7 +374,8 @@ static bool read_top_functions(Unpacker *unpacker, Top *top) {
   TopFunctionRow *stored = NEW_UNSET(unpacker->task, TopFunctionRow, count);
   top->rows = NEW_UNSET(unpacker->task, TopRow, count);
   if (stored && top->rows && read_rows(unpacker, TOP_FUNCTIONS, stored) &&
-      check_top_names(unpacker->task, stored, count) && read_strings(unpacker, &top->strings)) {
+      check_top_names(unpacker->task, stored, count) &&
+      read_strings(unpacker, &top->strings, pool_append)) {
     for (const TopFunctionRow *row = stored; top->count < count; row++)
       top->rows[top->count++] =
           (TopRow){{pool_text(&top->strings, row->name), pool_text(&top->strings, row->map_name),

@@ -242,6 +242,13 @@ def test_a_metric_that_a_terminal_could_not_show_is_an_error(db, word, byte):
         metrics(db, sealed(packed.replace(word, byte + word[1:])))
 
 
+def test_a_string_that_is_there_twice_is_an_error(db):
+    """Or one function would have two rows."""
+    packed = open_profile(db, b"left 1\nrite 2\n")
+    with pytest.raises(sqlite3.Error, match="the strings: one is there twice"):
+        metrics(db, sealed(packed.replace(b"rite", b"left")))
+
+
 def test_a_heap_that_an_import_would_change_is_an_error(db):
     found = (ROOT / "tests/fuzz/inputs/packed/more-in-use-than-allocated").read_bytes()
     with pytest.raises(sqlite3.Error, match="the metrics: more is in use than was allocated"):
