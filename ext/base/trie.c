@@ -11,6 +11,12 @@ bool trie_reserve(Task *task, Trie *trie, size_t total) {
   return true;
 }
 
+static inline __attribute__((always_inline)) void prefetch_first_child(const Trie *trie,
+                                                                       uint32_t node) {
+  __builtin_prefetch(&trie->first_child[node]);
+  __builtin_prefetch(&trie->key[node + 1]); // which is most often the next node
+}
+
 // Adds a line of only children below the newest node, which has none yet.
 static bool add_chain(Task *task, Trie *trie, const uint32_t *keys, size_t count) {
   if (!trie_reserve(task, trie, trie->count + count)) return false;
@@ -39,66 +45,68 @@ bool trie_add_below(Task *task, Trie *trie, uint32_t parent, const uint32_t *key
   return true;
 }
 
-enum { MOST_WALKERS = 64 };
+// ---- Following many paths at once.
 
-// How far a path has been followed: to `node`, by the keys before `next`.
-typedef struct {
-  uint32_t node, next, end;
-} Walker;
-
-// Each is false where the walker can go no further, and prefetches what the other will need.
-static bool walk_to_other_child(const Trie *trie, const uint32_t *keys, Walker *walker) {
+// Each is false where the path goes no further, and prefetches what the other will need.
+static bool walk_to_other_child(const Trie *trie, const uint32_t *keys, TriePath *path,
+                                uint32_t *nodes) {
   uint32_t child =
-      int_map_probe(&trie->other_children, int_map_pair(walker->node, keys[walker->next]))->value;
+      int_map_probe(&trie->other_children, int_map_pair(path->node, keys[path->next]))->value;
   if (child == NONE) return false;
-  walker->node = child;
-  __builtin_prefetch(&trie->first_child[child]);
-  __builtin_prefetch(&trie->key[child + 1]); // most often its first child
-  return ++walker->next < walker->end;
+  path->node = child;
+  if (nodes) nodes[path->next] = child;
+  prefetch_first_child(trie, child);
+  return ++path->next < path->end;
 }
 
-static bool walk_along_first_children(const Trie *trie, const uint32_t *keys, Walker *walker) {
-  uint32_t node = walker->node, next = walker->next, first = trie->first_child[node];
-  while (first != NONE && trie->key[first] == keys[next]) {
-    node = first;
-    first = ++next < walker->end ? trie->first_child[node] : NONE;
+static bool walk_along_first_children(const Trie *trie, const uint32_t *keys, TriePath *path,
+                                      uint32_t *nodes) {
+  uint32_t node = path->node, next = path->next;
+  if (node != NONE) {
+    uint32_t first = trie->first_child[node];
+    while (first != NONE && trie->key[first] == keys[next]) {
+      node = first;
+      if (nodes) nodes[next] = node;
+      first = ++next < path->end ? trie->first_child[node] : NONE;
+    }
+    path->node = node;
+    path->next = next;
+    if (first == NONE) return false;
   }
-  walker->node = node;
-  walker->next = next;
-  if (first == NONE) return false;
   int_map_prefetch(&trie->other_children, int_map_pair(node, keys[next]));
   return true;
 }
 
-// Follows the paths as far as they exist. The walkers take turns, so their waits overlap.
-static void walk_known_nodes(const Trie *trie, const uint32_t *keys, Walker *walkers,
-                             size_t count) {
-  Walker *going[MOST_WALKERS];
+void trie_follow_paths(const Trie *trie, const uint32_t *keys, TriePath *paths, size_t count,
+                       uint32_t *nodes) {
+  TriePath *going[TRIE_PATH_BATCH];
   size_t going_count = 0;
-  for (size_t i = 0; i < count && trie->other_children.count; i++)
-    if (walkers[i].next < walkers[i].end) going[going_count++] = &walkers[i];
+  for (size_t i = 0; i < count && trie->other_children.count; i++) {
+    if (paths[i].next < paths[i].end) going[going_count++] = &paths[i];
+    if (paths[i].node != NONE) prefetch_first_child(trie, paths[i].node);
+  }
   while (going_count) {
-    size_t arrived = 0;
+    size_t at_forks = 0;
     for (size_t i = 0; i < going_count; i++)
-      if (walk_to_other_child(trie, keys, going[i])) going[arrived++] = going[i];
+      if (walk_along_first_children(trie, keys, going[i], nodes)) going[at_forks++] = going[i];
     going_count = 0;
-    for (size_t i = 0; i < arrived; i++)
-      if (walk_along_first_children(trie, keys, going[i])) going[going_count++] = going[i];
+    for (size_t i = 0; i < at_forks; i++)
+      if (walk_to_other_child(trie, keys, going[i], nodes)) going[going_count++] = going[i];
   }
 }
 
 bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t *ends,
                     size_t count, uint32_t *leaves) {
-  for (size_t first = 0; first < count; first += MOST_WALKERS) {
-    Walker walkers[MOST_WALKERS];
-    size_t batch = count - first < MOST_WALKERS ? count - first : MOST_WALKERS;
+  for (size_t first = 0; first < count; first += TRIE_PATH_BATCH) {
+    TriePath paths[TRIE_PATH_BATCH];
+    size_t batch = count - first < TRIE_PATH_BATCH ? count - first : TRIE_PATH_BATCH;
     for (size_t i = 0; i < batch; i++)
-      walkers[i] = (Walker){NONE, first + i ? ends[first + i - 1] : 0, ends[first + i]};
-    if (!task_tick(task, walkers[batch - 1].end - walkers[0].next)) return false;
-    walk_known_nodes(trie, keys, walkers, batch);
+      paths[i] = (TriePath){NONE, first + i ? ends[first + i - 1] : 0, ends[first + i]};
+    if (!task_tick(task, paths[batch - 1].end - paths[0].next)) return false;
+    trie_follow_paths(trie, keys, paths, batch, NULL);
     for (size_t i = 0; i < batch; i++) {
-      uint32_t node = walkers[i].node;
-      for (uint32_t next = walkers[i].next; next < walkers[i].end; next++) {
+      uint32_t node = paths[i].node;
+      for (uint32_t next = paths[i].next; next < paths[i].end; next++) {
         node = trie_child(task, trie, node, keys[next]);
         if (node == NONE) return false;
       }
@@ -122,10 +130,7 @@ typedef struct {
 // Queues a list of siblings, and starts to fetch what looking them up under `parent` will need.
 static inline void queue_siblings(Graft *graft, uint32_t first, uint32_t parent) {
   const Trie *trie = graft->trie;
-  if (first != NONE && parent != NONE) {
-    __builtin_prefetch(&trie->first_child[parent]);
-    __builtin_prefetch(&trie->key[parent + 1]);
-  }
+  if (first != NONE && parent != NONE) prefetch_first_child(trie, parent);
   for (uint32_t node = first; node != NONE; node = graft->wanted.next_sibling[node]) {
     int_map_prefetch(&trie->other_children,
                      int_map_pair(parent, graft->keys[graft->from->key[node]]));

@@ -46,6 +46,18 @@ static inline uint32_t trie_child(Task *task, Trie *trie, uint32_t parent, uint3
 bool trie_add_below(Task *task, Trie *trie, uint32_t parent, const uint32_t *keys, size_t count,
                     uint32_t *nodes);
 
+// The keys from index `next` up to `end`, going down from `node` (NONE for the roots).
+typedef struct {
+  uint32_t node, next, end;
+} TriePath;
+
+enum { TRIE_PATH_BATCH = 64 };
+
+// Moves each of at most that many paths on for as long as its nodes exist, and notes those by key
+// in `nodes`, which may be NULL. The paths take turns, so that their waits for memory overlap.
+void trie_follow_paths(const Trie *trie, const uint32_t *keys, TriePath *paths, size_t count,
+                       uint32_t *nodes);
+
 // Calls trie_child along each of several paths from the root, in turn, but waits less for memory.
 // Path i has the keys before ends[i] that follow path i - 1. leaves[i] is NONE for an empty one.
 bool trie_add_paths(Task *task, Trie *trie, const uint32_t *keys, const uint32_t *ends,

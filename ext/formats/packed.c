@@ -24,6 +24,7 @@ static bool packed_read(Input *input, Builder *builder, const ReadOptions *optio
   } else {
     profile_free(builder->profile);
     builder->profile = unpacked;
+    builder->is_checked = true;
   }
   return task_ok(task);
 }

@@ -49,6 +49,14 @@ static void free_reduced(Builder *builder) {
   VECTOR_FREE(&builder->reduced);
 }
 
+static bool sort_and_check(Builder *builder) {
+  Task *task = builder->task;
+  Profile *profile = builder->profile;
+  for (uint32_t i = 0; i < profile->series.count; i++) series_sort(task, profile, i);
+  return task_ok(task) && profile_check_stacks(task, profile) &&
+         profile_check_names(task, profile) && check_reduction(builder);
+}
+
 Profile *builder_finish(Builder *builder) {
   Profile *profile = builder->profile;
   if (!task_ok(builder->task)) return NULL;
@@ -58,10 +66,7 @@ Profile *builder_finish(Builder *builder) {
   }
   trie_seal(&profile->callsites);
   profile_forget_empty_names(profile);
-  for (uint32_t i = 0; i < profile->series.count; i++) series_sort(builder->task, profile, i);
-  if (!task_ok(builder->task) || !profile_check_stacks(builder->task, profile) ||
-      !profile_check_names(builder->task, profile) || !check_reduction(builder))
-    return NULL;
+  if (!builder->is_checked && !sort_and_check(builder)) return NULL;
   builder->profile = NULL;
   return profile;
 }

@@ -48,6 +48,7 @@ typedef struct {
   Profile *profile;
   const Reduction *reduction; // NULL keeps every sample
   bool strict;                // a skipped line is an error
+  bool is_checked; // the reader has put in a whole profile that is in order and within the limits
 
   FrameIndex frames;
   RowIndex mappings, processes, threads, origins;

@@ -9,11 +9,17 @@
 
 enum { DIRECT_COLUMNS = 32 };
 
+// A copy of an argument. A BLOB's is our own: it may be large, and our memory is faster to fill.
+typedef struct {
+  sqlite3_value *value; // NULL for a BLOB
+  Text blob;
+  uint64_t kept_number; // not 0 for a BLOB that one of our functions has made of constants
+} Argument;
+
 // What one use of a function in a statement keeps from one outer row to the next.
 typedef struct {
   int plan_number;
-  sqlite3_value *arguments[MOST_ARGUMENTS];
-  uint64_t kept_numbers[MOST_ARGUMENTS]; // see kept_number
+  Argument arguments[MOST_ARGUMENTS]; // zeroed where left out
   uint64_t writes;
   uint64_t first_rowid;
   void *rows;
@@ -39,7 +45,10 @@ static void result_clear(const TableFunction *function, Result *result) {
   memory_free(result->rows);
   memory_free(result->by_group);
   memory_free(result->groups);
-  for (int i = 0; i < MOST_ARGUMENTS; i++) sqlite3_value_free(result->arguments[i]);
+  for (int i = 0; i < MOST_ARGUMENTS; i++) {
+    sqlite3_value_free(result->arguments[i].value);
+    memory_free((void *)result->arguments[i].blob.data);
+  }
   *result = (Result){.plan_number = result->plan_number};
 }
 
@@ -69,67 +78,85 @@ int table_close(sqlite3_vtab_cursor *base) {
   return SQLITE_OK;
 }
 
-// The bytes that identify a value among those of its type. A number's are put in *number.
+static bool argument_is_given(const Argument *argument) {
+  return argument->value || argument->blob.data;
+}
+
+// The bytes that identify a value, not a BLOB, among those of its type. A number's are put in
+// *number.
 static Text value_bytes(Task *task, sqlite3_value *value, Cell *number) {
   switch (sqlite3_value_type(value)) {
   case SQLITE_INTEGER: *number = cell_integer(sqlite3_value_int64(value)); break;
   case SQLITE_FLOAT: *number = cell_real(sqlite3_value_double(value)); break;
-  case SQLITE_BLOB: return value_blob(task, value);
   default: return value_text(task, value);
   }
   return BYTES_OF(number->integer);
 }
 
-// The same, but a packed profile's header stands for all of it.
-static Text value_key(Task *task, sqlite3_value *value, Cell *number) {
-  Text bytes = value_bytes(task, value, number);
-  Text identity = value_is_blob(value) ? packed_identity(bytes) : (Text){0};
-  return identity.size ? identity : bytes;
-}
-
-// Not 0 for a BLOB that one of our functions has made of constants.
-static uint64_t kept_number(Call *call, sqlite3_value *value) {
-  return value_is_blob(value) ? kept_result_number(call->session, value_blob(&call->task, value))
-                              : 0;
+// A packed profile's header stands for all of it.
+static Text blob_key(Text blob) {
+  Text identity = packed_identity(blob);
+  return identity.size ? identity : blob;
 }
 
 // A join that looks rows up asks at each outer row, so it matters that a profile is not read
 // through. Any other query compares every byte, and so notices a damaged copy of the row before.
+static bool argument_fits(Call *call, const Argument *then, sqlite3_value *now, bool is_lookup) {
+  Task *task = &call->task;
+  if (then->value) {
+    Cell numbers[2];
+    return sqlite3_value_type(then->value) == sqlite3_value_type(now) &&
+           text_equals(value_bytes(task, then->value, &numbers[0]),
+                       value_bytes(task, now, &numbers[1]));
+  }
+  if (!value_is_blob(now)) return false;
+  Text blob = value_blob(task, now);
+  if (then->kept_number && then->kept_number == kept_result_number(call->session, blob))
+    return true;
+  return is_lookup ? text_equals(blob_key(then->blob), blob_key(blob))
+                   : text_equals(then->blob, blob);
+}
+
 static bool result_fits(Call *call, const Result *result, sqlite3_value **arguments,
                         bool is_lookup) {
-  Task *task = &call->task;
-  Text (*identify)(Task *, sqlite3_value *, Cell *) = is_lookup ? value_key : value_bytes;
-  for (int i = 0; i < MOST_ARGUMENTS; i++) {
-    sqlite3_value *then = result->arguments[i], *now = arguments[i];
-    if (!then || !now) continue; // the plan decides which are left out
-    if (result->kept_numbers[i] && result->kept_numbers[i] == kept_number(call, now)) continue;
-    Cell numbers[2];
-    if (sqlite3_value_type(then) != sqlite3_value_type(now) ||
-        !text_equals(identify(task, then, &numbers[0]), identify(task, now, &numbers[1])))
+  for (int i = 0; i < MOST_ARGUMENTS; i++) // the plan decides which are left out
+    if (arguments[i] && argument_is_given(&result->arguments[i]) &&
+        !argument_fits(call, &result->arguments[i], arguments[i], is_lookup))
       return false;
-  }
   return true;
+}
+
+// Gives a hash of the value.
+static uint64_t argument_copy(Call *call, sqlite3_value *value, Argument *copy) {
+  Task *task = &call->task;
+  if (value_is_blob(value)) {
+    Text blob = value_blob(task, value);
+    char *bytes = blob.data ? NEW_UNSET(task, char, blob.size) : NULL;
+    if (!bytes) return 0;
+    copy->blob = (Text){memcpy(bytes, blob.data, blob.size), blob.size};
+    copy->kept_number = kept_result_number(call->session, blob);
+    return hash_text(blob_key(blob));
+  }
+  if (!argument_check_null(task, value)) return 0;
+  copy->value = sqlite3_value_dup(value);
+  if (!copy->value) return task_out_of_memory(task);
+  return hash_text(value_bytes(task, value, &(Cell){0}));
 }
 
 static bool result_compute(Call *call, const TableFunction *function, Result *result,
                            sqlite3_value **arguments) {
   result_clear(function, result);
   result->writes = call->session->writes;
-  for (int i = 0; i < MOST_ARGUMENTS; i++) {
+  for (int i = 0; i < MOST_ARGUMENTS && task_ok(&call->task); i++) {
     if (!arguments[i]) continue;
-    if (!argument_check_null(&call->task, arguments[i])) return false;
-    result->kept_numbers[i] = kept_number(call, arguments[i]);
-    result->arguments[i] = sqlite3_value_dup(arguments[i]);
-    if (!result->arguments[i]) return task_out_of_memory(&call->task);
     // OR removes duplicates by rowid, so other arguments must give other rowids.
-    Cell number;
     uint64_t hashes[] = {result->first_rowid,
-                         hash_text(value_key(&call->task, arguments[i], &number))};
+                         argument_copy(call, arguments[i], &result->arguments[i])};
     result->first_rowid = hash_text(BYTES_OF(hashes)) >> 2;
+    if (result->arguments[i].value) arguments[i] = result->arguments[i].value;
   }
   result->rows = memory_zeroed(&call->task, 1, function->rows_size);
-  return task_ok(&call->task) &&
-         function->compute(call, result->arguments, result->rows, &result->count);
+  return task_ok(&call->task) && function->compute(call, arguments, result->rows, &result->count);
 }
 
 static size_t cursor_row(const FunctionCursor *cursor, size_t position) {
@@ -263,12 +290,14 @@ int table_eof(sqlite3_vtab_cursor *base) {
 
 // In the branches of an OR, newer versions of SQLite read each argument back to compare it again.
 static void result_argument(FunctionCursor *cursor, sqlite3_context *context,
-                            sqlite3_value *argument) {
-  if (argument && value_is_null(argument) && cursor->has_lookups)
+                            const Argument *argument) {
+  if (argument->blob.data)
+    result_cell(context, cell_blob(argument->blob));
+  else if (argument->value && value_is_null(argument->value) && cursor->has_lookups)
     task_fail(&cursor->task, "under this OR SQLite would drop all rows for a NULL argument; call "
                              "the function in a MATERIALIZED common table expression");
-  else if (argument)
-    sqlite3_result_value(context, argument);
+  else if (argument->value)
+    sqlite3_result_value(context, argument->value);
 }
 
 // Kept apart, so that table_column stays a few instructions for a column of integers.
@@ -279,9 +308,9 @@ __attribute__((noinline)) static int give_cell(FunctionCursor *cursor, sqlite3_c
   int position = column - function->first_argument;
   if (position >= 0 && position < function->argument_count) {
     // In f(x, options), a bare `options` is the function's own, which SQLite compares with itself.
-    if (!cursor->result.arguments[position] && cursor->last_read == column)
+    if (!argument_is_given(&cursor->result.arguments[position]) && cursor->last_read == column)
       fail_for_lost_argument(&cursor->task);
-    result_argument(cursor, context, cursor->result.arguments[position]);
+    result_argument(cursor, context, &cursor->result.arguments[position]);
   } else {
     size_t row = cursor_row(cursor, cursor->position);
     Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);

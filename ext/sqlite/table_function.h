@@ -23,7 +23,7 @@ typedef struct {
   const int *mistaken_for;
 
   size_t rows_size; // of what `compute` fills, which starts zeroed and never moves
-  // Arguments live as long as the rows; one that was left out is a NULL pointer.
+  // Arguments live as long as the rows, except for a BLOB. One that was left out is a NULL pointer.
   bool (*compute)(Call *call, sqlite3_value **arguments, void *rows, size_t *count);
   // Never asked for an argument.
   Cell (*cell)(Task *task, void *rows, size_t row, int column);

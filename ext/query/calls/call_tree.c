@@ -71,52 +71,113 @@ static bool recursion_collapse(Task *task, const Trie *tree, size_t key_count, R
 // ---- Merging callsites by function.
 
 typedef struct {
-  uint32_t first, count; // in Merger.keys; none until the frame is met
+  uint32_t count; // of a frame's functions; 0 until it is met
+  uint32_t first; // the only one, or else where they start in Merger.keys
 } KeyRun;
 
+enum { BATCH_STEPS = 1024, PREFETCHED_CALLSITES = 16 };
+
+// Callsites are merged in batches. A step is one function of one callsite, and the steps of
+// callsites that each follow their parent make a path.
 typedef struct {
+  Task *task;
+  const Profile *profile;
+  CallTree *tree;
   FunctionNamer namer;
   KeyRun *run_of_frame;
   Indices keys;
+
+  Indices step_keys, step_nodes;
+  TriePath paths[TRIE_PATH_BATCH]; // those that start below an earlier batch
+  size_t path_count;
 } Merger;
 
-static bool name_frame(Merger *merger, const Frame *frame, KeyRun *run) {
-  *run = (KeyRun){(uint32_t)merger->keys.count, frame_function_count(frame)};
-  for (uint32_t i = 0; i < run->count; i++) {
-    uint32_t function = namer_function(&merger->namer, frame, i);
-    if (function == NONE || !VECTOR_PUSH(merger->namer.task, &merger->keys, function)) return false;
-  }
-  return true;
+static bool name_frame(Merger *merger, uint32_t index) {
+  const Frame *frame = &merger->profile->frames.items[index];
+  KeyRun *run = &merger->run_of_frame[index];
+  *run = (KeyRun){frame_function_count(frame), (uint32_t)merger->keys.count};
+  if (run->count == 1) run->first = namer_function(&merger->namer, frame, 0);
+  for (uint32_t i = 0; run->count > 1 && i < run->count && task_ok(merger->task); i++)
+    (void)VECTOR_PUSH(merger->task, &merger->keys, namer_function(&merger->namer, frame, i));
+  return task_ok(merger->task);
 }
 
-static bool note_creation(Task *task, CallTree *tree, uint32_t parent, const Frame *frame,
-                          uint32_t index) {
+// Gives the end of the batch that starts at this callsite.
+static uint32_t list_steps(Merger *merger, uint32_t first) {
+  const Trie *callsites = &merger->profile->callsites;
+  const uint32_t *node_of = merger->tree->node_of_callsite;
+  TriePath unfollowed, *path = &unfollowed;
+  uint32_t callsite = first, steps = 0;
+  merger->path_count = 0;
+  for (; callsite < callsites->count && steps < BATCH_STEPS; callsite++) {
+    if (callsite + PREFETCHED_CALLSITES < callsites->count) {
+      __builtin_prefetch(&merger->run_of_frame[callsites->key[callsite + PREFETCHED_CALLSITES]]);
+      __builtin_prefetch(&node_of[callsites->parent[callsite + PREFETCHED_CALLSITES] + 1]);
+    }
+    uint32_t parent = callsites->parent[callsite];
+    if (parent == NONE || parent < first) {
+      if (merger->path_count == TRIE_PATH_BATCH) break;
+      path = &merger->paths[merger->path_count++];
+      *path = (TriePath){parent == NONE ? NONE : node_of[parent], steps, steps};
+    } else if (parent + 1 != callsite) {
+      path = &unfollowed;
+    }
+    const KeyRun *run = &merger->run_of_frame[callsites->key[callsite]];
+    if ((!run->count && !name_frame(merger, callsites->key[callsite])) ||
+        !VECTOR_RESERVE(merger->task, &merger->step_keys, steps + run->count))
+      break;
+    const uint32_t *keys = run->count == 1 ? &run->first : &merger->keys.items[run->first];
+    for (uint32_t i = 0; i < run->count; i++) merger->step_keys.items[steps++] = keys[i];
+    path->end = steps;
+  }
+  merger->step_keys.count = steps;
+  return callsite;
+}
+
+static bool note_creation(Merger *merger, uint32_t parent, uint32_t callsite, uint32_t index) {
+  CallTree *tree = merger->tree;
+  const Frame *frame = &merger->profile->frames.items[merger->profile->callsites.key[callsite]];
   uint32_t depth = parent == NONE ? 0 : tree->depths.items[parent] + 1;
-  return VECTOR_PUSH(task, &tree->depths, depth) &&
-         VECTOR_PUSH(task, &tree->symbols,
+  return VECTOR_PUSH(merger->task, &tree->depths, depth) &&
+         VECTOR_PUSH(merger->task, &tree->symbols,
                      frame->symbol_count ? frame->first_symbol + index : NONE);
 }
 
-static bool merge_callsites(Task *task, const Profile *profile, Merger *merger, CallTree *tree) {
-  const Trie *callsites = &profile->callsites;
+// Makes the nodes that were not found, in order of the callsites.
+static void add_steps(Merger *merger, uint32_t first, uint32_t end) {
+  const Trie *callsites = &merger->profile->callsites;
+  CallTree *tree = merger->tree;
   bool notes_creation = !merger->namer.shape;
-  for (size_t callsite = 0; callsite < callsites->count; callsite++) {
-    const Frame *frame = &profile->frames.items[callsites->key[callsite]];
-    KeyRun *run = &merger->run_of_frame[callsites->key[callsite]];
-    if ((!run->count && !name_frame(merger, frame, run)) || !task_tick(task, run->count))
-      return false;
+  for (uint32_t callsite = first, step = 0; callsite < end; callsite++) {
     uint32_t node = callsites->parent[callsite];
     if (node != NONE) node = tree->node_of_callsite[node];
-    for (uint32_t i = 0; i < run->count; i++) {
+    uint32_t count = merger->run_of_frame[callsites->key[callsite]].count;
+    for (uint32_t i = 0; i < count; i++, step++) {
       uint32_t parent = node;
-      node = trie_child(task, &tree->nodes, parent, merger->keys.items[run->first + i]);
+      node = merger->step_nodes.items[step];
+      if (node != NONE) continue;
+      node = trie_child(merger->task, &tree->nodes, parent, merger->step_keys.items[step]);
       if (node == NONE || (notes_creation && node == tree->depths.count &&
-                           !note_creation(task, tree, parent, frame, i)))
-        return false;
+                           !note_creation(merger, parent, callsite, i)))
+        return;
     }
     tree->node_of_callsite[callsite] = node;
   }
-  return true;
+}
+
+static bool merge_callsites(Merger *merger) {
+  Task *task = merger->task;
+  for (uint32_t first = 0, end; first < merger->profile->callsites.count; first = end) {
+    end = list_steps(merger, first);
+    size_t steps = merger->step_keys.count;
+    if (!task_tick(task, steps) || !VECTOR_RESERVE(task, &merger->step_nodes, steps)) break;
+    memset(merger->step_nodes.items, 0xff, steps * sizeof *merger->step_nodes.items);
+    trie_follow_paths(&merger->tree->nodes, merger->step_keys.items, merger->paths,
+                      merger->path_count, merger->step_nodes.items);
+    add_steps(merger, first, end);
+    if (!task_ok(task)) break;
+  }
+  return task_ok(task);
 }
 
 static void collapse(Task *task, CallTree *tree, size_t callsite_count, Recursion recursion) {
@@ -137,15 +198,23 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
   tree->node_of_callsite = NEW_UNSET(task, uint32_t, profile->callsites.count);
   tree->callsite_count = profile->callsites.count;
   tree->slot_count = profile->series.count + 1;
-  Merger merger = {.run_of_frame = NEW(task, KeyRun, profile->frames.count)};
+  tree->slots = memory_zeroed(task, tree->slot_count, sizeof *tree->slots);
+  Merger merger = {.task = task,
+                   .profile = profile,
+                   .tree = tree,
+                   .run_of_frame = NEW(task, KeyRun, profile->frames.count)};
   trie_reserve(task, &tree->nodes, profile->callsites.count); // spares copying it as it grows
   if (namer_start(&merger.namer, task, profile, shape, &tree->functions, &tree->names) &&
-      merge_callsites(task, profile, &merger, tree) && shape && shape->recursion)
+      merge_callsites(&merger) && shape && shape->recursion)
     collapse(task, tree, profile->callsites.count, shape->recursion);
   trie_seal(&tree->nodes);
+  tree->all_nodes =
+      (Leaves){.count = tree->nodes.count, .node_of_callsite = tree->node_of_callsite};
   namer_free(&merger.namer);
   memory_free(merger.run_of_frame);
   memory_free(merger.keys.items);
+  memory_free(merger.step_keys.items);
+  memory_free(merger.step_nodes.items);
   if (task_ok(task)) return tree;
   call_tree_free(tree);
   return NULL;
@@ -158,20 +227,21 @@ static void leaves_free(Leaves *leaves) {
   }
   memory_free(leaves->blocks.items);
   memory_free(leaves->leaf_of_row);
-  memory_free(leaves->node_of_leaf.items);
+  memory_free(leaves->node_of_leaf);
   *leaves = (Leaves){0};
 }
 
 void call_tree_free(CallTree *tree) {
   if (!tree) return;
-  for (size_t i = 0; tree->leaves && i < tree->slot_count; i++) leaves_free(&tree->leaves[i]);
+  for (size_t i = 0; tree->slots && i < tree->slot_count; i++)
+    leaves_free(&tree->slots[i].numbered);
   pool_free(&tree->names);
   trie_free(&tree->nodes);
   memory_free(tree->functions.items);
   memory_free(tree->node_of_callsite);
   memory_free(tree->depths.items);
   memory_free(tree->symbols.items);
-  memory_free(tree->leaves);
+  memory_free(tree->slots);
   memory_free(tree);
 }
 
@@ -200,6 +270,7 @@ static bool number_leaves(Task *task, const CallTree *tree, const Series *series
   uint32_t *leaf_of_node = memory_nones(task, tree->nodes.count);
   Numbering numbering = {series, NEW_UNSET(task, uint32_t, callsite_count), leaves->leaf_of_row,
                          parallel_parts(task, series->count, THREAD_WORTHY_ROWS)};
+  Indices nodes = {0};
   if (task_ok(task))
     for (size_t row = 0; row < series->count; row++)
       is_sampled[series->callsite[row] / 64] |= (uint64_t)1 << series->callsite[row] % 64;
@@ -207,11 +278,13 @@ static bool number_leaves(Task *task, const CallTree *tree, const Series *series
     if (!(is_sampled[callsite / 64] >> callsite % 64 & 1)) continue;
     uint32_t node = tree->node_of_callsite[callsite];
     if (leaf_of_node[node] == NONE) {
-      leaf_of_node[node] = (uint32_t)leaves->node_of_leaf.count;
-      (void)VECTOR_PUSH(task, &leaves->node_of_leaf, node);
+      leaf_of_node[node] = (uint32_t)nodes.count;
+      (void)VECTOR_PUSH(task, &nodes, node);
     }
     numbering.leaf_of_callsite[callsite] = leaf_of_node[node];
   }
+  leaves->count = nodes.count;
+  leaves->node_of_leaf = nodes.items;
   if (task_ok(task)) parallel_run(task, numbering.parts, number_rows, &numbering);
   memory_free(is_sampled);
   memory_free(leaf_of_node);
@@ -221,10 +294,10 @@ static bool number_leaves(Task *task, const CallTree *tree, const Series *series
 }
 
 Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot) {
-  // Made at its full size, as other queries may hold pointers into it.
-  if (!tree->leaves) tree->leaves = NEW(task, Leaves, tree->slot_count);
-  if (!tree->leaves) return NULL;
-  Leaves *leaves = &tree->leaves[slot];
+  bool was_asked = tree->slots[slot].was_asked;
+  tree->slots[slot].was_asked = true;
+  if (!was_asked || series->count <= tree->nodes.count) return &tree->all_nodes;
+  Leaves *leaves = &tree->slots[slot].numbered;
   return leaves->leaf_of_row || number_leaves(task, tree, series, leaves) ? leaves : NULL;
 }
 

@@ -7,18 +7,24 @@
 // difference of two of these and a pass over its ends. See tally.c.
 typedef struct {
   uint32_t metric;
-  unsigned long_passes; // over that metric so far
   size_t block_rows, block_count;
-  int64_t *sums_before; // by block from 1, then by leaf; NULL until made, or if sums may overflow
+  int64_t *sums_before; // by block from 1, then by leaf; NULL if sums may overflow
   bool *has_origin;     // by origin: whether a row has it
 } BlockSums;
 
-// Samples end at few of a tree's nodes. Numbering those keeps a pass over the samples in cache.
+// The nodes at which a series' samples can end. At first those are all nodes. But samples end at
+// few, and numbering just those keeps a pass in the processor's cache. That costs more than a pass,
+// so it waits until a long series is asked for a second time.
 typedef struct {
-  uint32_t *leaf_of_row;
-  Indices node_of_leaf;
+  size_t count;
+  const uint32_t *node_of_callsite;
+  uint32_t *leaf_of_row, *node_of_leaf; // NULL while the leaves are the nodes
   VECTOR(BlockSums) blocks;
 } Leaves;
+
+static inline uint32_t leaves_node(const Leaves *leaves, size_t leaf) {
+  return leaves->node_of_leaf ? leaves->node_of_leaf[leaf] : (uint32_t)leaf;
+}
 
 typedef struct {
   Pool names;
@@ -28,7 +34,11 @@ typedef struct {
   size_t callsite_count;
   // By node, in a tree of stored names only: its depth, and the symbol that created it or NONE.
   Indices depths, symbols;
-  Leaves *leaves; // made on demand, for each series and one more
+  Leaves all_nodes;
+  struct {
+    bool was_asked;
+    Leaves numbered;
+  } * slots; // for each series and one more
   size_t slot_count;
 } CallTree;
 

@@ -112,7 +112,7 @@ static bool keep_focused(Task *task, Text focus, ExperimentalTree *result) {
 // ---- Measures.
 
 static uint32_t row_of_leaf(const ExperimentalTree *result, const Leaves *leaves, size_t leaf) {
-  uint32_t node = leaves->node_of_leaf.items[leaf];
+  uint32_t node = leaves_node(leaves, leaf);
   return result->row_of_node ? result->row_of_node[node] : node;
 }
 
@@ -122,7 +122,7 @@ const int64_t *experimental_measure(Task *task, ExperimentalTree *result, HeapRo
   if (*values || !result->leaf_sums[role]) return *values;
   const Leaves *leaves = result->leaves;
   *values = NEW(task, int64_t, result->count);
-  for (size_t leaf = 0; *values && leaf < leaves->node_of_leaf.count; leaf++) {
+  for (size_t leaf = 0; *values && leaf < leaves->count; leaf++) {
     uint32_t row = row_of_leaf(result, leaves, leaf);
     if (row != NONE) (*values)[row] = result->leaf_sums[role][leaf];
   }
@@ -137,9 +137,9 @@ static bool weigh(Task *task, uint32_t metric, HeapRole role, ExperimentalTree *
   result->leaf_sums[role] = sums;
   // An overflow is an error whichever columns are read, so a sum that may have one cannot wait.
   uint64_t bits = 0;
-  for (size_t leaf = 0; sums && leaf < leaves->node_of_leaf.count; leaf++)
+  for (size_t leaf = 0; sums && leaf < leaves->count; leaf++)
     bits |= (uint64_t)(sums[leaf] < 0 ? ~sums[leaf] : sums[leaf]);
-  bool may_overflow = bits >= INT64_MAX / 2 / (leaves->node_of_leaf.count + 1);
+  bool may_overflow = bits >= INT64_MAX / 2 / (leaves->count + 1);
   return sums && (!may_overflow || experimental_measure(task, result, role, true));
 }
 
@@ -177,8 +177,7 @@ static bool find_last_samples(Task *task, ExperimentalTree *result) {
   const Leaves *leaves = result->leaves;
   uint32_t *by_leaf = tally_last_rows(task, result->samples, leaves, &result->selected);
   if (by_leaf) result->last_sample = memory_nones(task, result->count);
-  for (size_t leaf = 0; by_leaf && result->last_sample && leaf < leaves->node_of_leaf.count;
-       leaf++) {
+  for (size_t leaf = 0; by_leaf && result->last_sample && leaf < leaves->count; leaf++) {
     uint32_t row = row_of_leaf(result, leaves, leaf);
     if (row != NONE) result->last_sample[row] = by_leaf[leaf];
   }

@@ -58,7 +58,8 @@ bool namer_start(FunctionNamer *namer, Task *task, const Profile *profile, const
 }
 
 void namer_free(FunctionNamer *namer) {
-  pool_free(&namer->identities);
+  int_map_free(&namer->numbers);
+  pool_free(&namer->places);
   memory_free(namer->shown_names);
   buffer_free(&namer->scratch[0]);
   buffer_free(&namer->scratch[1]);
@@ -88,8 +89,26 @@ static StringId unless_empty(const Profile *profile, StringId id) {
   return profile_text(profile, id).size ? id : NO_STRING;
 }
 
+// Equal for frames that are one function at this granularity.
+static uint64_t identity_of(FunctionNamer *namer, Granularity granularity, Symbol symbol,
+                            StringId library, const Frame *frame) {
+  uint64_t name = int_map_pair(symbol.name, library);
+  if (granularity != BY_LINE && granularity != BY_ADDRESS) return name;
+  uint64_t place[] = {name, granularity == BY_LINE ? symbol.source_file : 0,
+                      granularity == BY_LINE ? (uint64_t)symbol.line : frame->address};
+  return pool_intern(namer->task, &namer->places, BYTES_OF(place));
+}
+
+// Whether a function is better described by this line than by the one that it has.
+static bool is_better_place(const Profile *profile, const Function *known, Symbol symbol) {
+  const char *file = profile_text(profile, symbol.source_file).data;
+  if (known->source_file.data != file) return !known->source_file.data;
+  return symbol.line != NO_NUMBER && (known->line == NO_NUMBER || symbol.line < known->line);
+}
+
 uint32_t namer_function(FunctionNamer *namer, const Frame *frame, uint32_t index) {
   const Profile *profile = namer->profile;
+  Functions *functions = namer->functions;
   Granularity granularity = namer->shape ? namer->shape->granularity : BY_FUNCTION;
   Symbol symbol = frame_function(profile, frame, index);
   StringId library = profile->mappings.items[frame->mapping].name;
@@ -99,25 +118,20 @@ uint32_t namer_function(FunctionNamer *namer, const Frame *frame, uint32_t index
     symbol.source_file = unless_empty(profile, symbol.source_file);
     symbol.name = shown_name(namer, symbol.name, library);
   }
-  Function function = {.name =
-                           pool_text(namer->shape ? namer->names : &profile->strings, symbol.name),
-                       .map_name = profile_text(profile, library),
-                       .source_file = profile_text(profile, symbol.source_file),
-                       .line = symbol.line,
-                       .address = granularity == BY_ADDRESS ? frame->address : 0};
-  bool by_line = granularity == BY_LINE;
-  uint64_t identity[] = {int_map_pair(symbol.name, library), by_line ? symbol.source_file : 0,
-                         by_line ? (uint64_t)symbol.line : function.address};
-  StringId id = pool_intern(namer->task, &namer->identities, BYTES_OF(identity));
+  uint32_t fresh = (uint32_t)functions->count;
+  uint32_t number = int_map_intern(namer->task, &namer->numbers,
+                                   identity_of(namer, granularity, symbol, library, frame), fresh);
   if (!task_tick(namer->task, 1)) return NONE;
-  if (id > namer->functions->count)
-    return VECTOR_PUSH(namer->task, namer->functions, function) ? id - 1 : NONE;
-
-  Function *known = &namer->functions->items[id - 1];
-  bool is_first_file = !known->source_file.data && function.source_file.data;
-  bool is_lower_line = known->source_file.data == function.source_file.data &&
-                       function.line != NO_NUMBER &&
-                       (known->line == NO_NUMBER || function.line < known->line);
-  if (is_first_file || is_lower_line) *known = function;
-  return id - 1;
+  if (number == fresh) {
+    if (!VECTOR_PUSH(namer->task, functions, (Function){0})) return NONE;
+  } else if (!namer->shape || !is_better_place(profile, &functions->items[number], symbol)) {
+    return number;
+  }
+  functions->items[number] =
+      (Function){.name = pool_text(namer->shape ? namer->names : &profile->strings, symbol.name),
+                 .map_name = profile_text(profile, library),
+                 .source_file = profile_text(profile, symbol.source_file),
+                 .line = symbol.line,
+                 .address = granularity == BY_ADDRESS ? frame->address : 0};
+  return number;
 }

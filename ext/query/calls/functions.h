@@ -10,10 +10,11 @@ typedef VECTOR(Function) Functions;
 typedef struct {
   Task *task;
   const Profile *profile;
-  const Shape *shape; // NULL keeps the names as they are stored
+  const Shape *shape; // NULL keeps the names as they are stored, and the first line of each
   Functions *functions;
-  Pool *names; // for those that the profile does not hold
-  Pool identities;
+  Pool *names;           // for those that the profile does not hold
+  IntMap numbers;        // by a function's identity
+  Pool places;           // for identities that take more than a name and a library
   StringId *shown_names; // by the stored name
   Buffer scratch[2];
 } FunctionNamer;

@@ -11,6 +11,7 @@ typedef struct {
   IndexedProfile *indexed;
   Buffer *out;
   unsigned parts;
+  bool leaves_a_core; // for the top, which takes longer than packing unless samples are many
   Packer *packer;
   WeightedTree weighted;
   Top top;
@@ -41,7 +42,12 @@ static void make_top(Task *task, Packing *packing) {
 
 static void run_part(Task *task, void *shared, unsigned part) {
   Packing *packing = shared;
-  if (part == 0) packing->packer = packer_start(packing->indexed->profile, packing->out);
+  if (part == 0) {
+    unsigned workers = task->workers;
+    task->workers -= packing->leaves_a_core;
+    packing->packer = packer_start(packing->indexed->profile, packing->out);
+    task->workers = workers;
+  }
   if (part == packing->parts - 1 && task_ok(task)) make_top(task, packing);
 }
 
@@ -49,7 +55,13 @@ bool indexed_pack(IndexedProfile *indexed, Buffer *out, bool *kept_all) {
   Task *task = out->task;
   bool is_large =
       parallel_parts(task, indexed->profile->callsites.count, THREAD_WORTHY_CALLSITES) > 1;
-  Packing packing = {.indexed = indexed, .out = out, .parts = is_large ? 2 : 1};
+  const Profile *profile = indexed->profile;
+  const Series *samples =
+      &profile->series.items[profile->metrics.items[profile->default_metric].series];
+  Packing packing = {.indexed = indexed,
+                     .out = out,
+                     .parts = is_large ? 2 : 1,
+                     .leaves_a_core = is_large && samples->count < profile->callsites.count};
   if (parallel_run(task, packing.parts, run_part, &packing) &&
       packer_finish(packing.packer, packing.has_top ? &packing.top : NULL) && kept_all)
     *kept_all = packer_kept_all(packing.packer);

@@ -1,12 +1,25 @@
 #include "query/calls/tally.h"
 
+#include "base/parallel.h"
+
 // ---- Sums by leaf.
 
 // A block has this many rows for each leaf, so that block sums take at most a byte for each row.
-enum { ROWS_PER_TICK = 1 << 20, BLOCK_ROWS_PER_LEAF = 8, LEAST_BLOCK_ROWS = 1 << 14 };
+enum { BLOCK_ROWS_PER_LEAF = 8, LEAST_BLOCK_ROWS = 1 << 14 };
+enum { ROWS_AT_ONCE = 2048, THREAD_WORTHY_ROWS = 200000 };
+
+// The leaves of at most that many rows, which are put in `room` unless they are at hand.
+static const uint32_t *leaves_of_rows(const Leaves *leaves, const Series *series, size_t first,
+                                      size_t count, uint32_t *restrict room) {
+  if (leaves->leaf_of_row) return leaves->leaf_of_row + first;
+  for (size_t i = 0; i < count; i++)
+    room[i] = leaves->node_of_callsite[series->callsite[first + i]];
+  return room;
+}
 
 typedef struct {
-  const uint32_t *leaf, *origin;
+  const Leaves *leaves;
+  const Series *series;
   const int64_t *values; // NULL if each is 1
   const bool *takes;     // by origin; NULL takes all
 } Rows;
@@ -14,23 +27,52 @@ typedef struct {
 // Adds the rows from `row` up to `last`, each times `sign`. The loops do not branch on the origin:
 // threads interleave too freely to be predicted.
 static void add_rows(Task *task, Rows rows, size_t row, size_t last, int64_t sign, int64_t *sums) {
-  const uint32_t *leaf = rows.leaf;
   bool overflows = false;
-  while (row < last && task_ok(task)) {
-    size_t end = last - row < ROWS_PER_TICK ? last : row + ROWS_PER_TICK;
-    task_tick(task, end - row);
+  for (; row < last && task_tick(task, ROWS_AT_ONCE / 64); row += ROWS_AT_ONCE) {
+    size_t count = last - row < ROWS_AT_ONCE ? last - row : ROWS_AT_ONCE;
+    uint32_t room[ROWS_AT_ONCE];
+    const uint32_t *leaf = leaves_of_rows(rows.leaves, rows.series, row, count, room);
+    const uint32_t *origin = rows.series->origin + row;
     if (rows.values) {
-      for (; row < end; row++) {
-        int64_t value = rows.values[row] * sign * (!rows.takes || rows.takes[rows.origin[row]]);
-        overflows |= __builtin_add_overflow(sums[leaf[row]], value, &sums[leaf[row]]);
+      for (size_t i = 0; i < count; i++) {
+        int64_t value = rows.values[row + i] * sign * (!rows.takes || rows.takes[origin[i]]);
+        overflows |= __builtin_add_overflow(sums[leaf[i]], value, &sums[leaf[i]]);
       }
     } else if (rows.takes) {
-      for (; row < end; row++) sums[leaf[row]] += rows.takes[rows.origin[row]];
+      for (size_t i = 0; i < count; i++) sums[leaf[i]] += rows.takes[origin[i]];
     } else {
-      for (; row < end; row++) sums[leaf[row]] += sign;
+      for (size_t i = 0; i < count; i++) sums[leaf[i]] += sign;
     }
   }
   if (overflows) task_overflow(task);
+}
+
+typedef struct {
+  Rows rows;
+  size_t first, count;
+  unsigned parts;
+  int64_t *sums[MOST_WORKERS];
+} SharedPass;
+
+static void add_share(Task *task, void *shared, unsigned part) {
+  SharedPass *pass = shared;
+  if (part) pass->sums[part] = NEW(task, int64_t, pass->rows.leaves->count);
+  add_rows(task, pass->rows, pass->first + pass->count * part / pass->parts,
+           pass->first + pass->count * (part + 1) / pass->parts, 1, pass->sums[part]);
+}
+
+// Counting is shared between cores. Other sums are not, as whether they overflow on the way must
+// not depend on the number of cores.
+static void add_selected_rows(Task *task, Rows rows, const Selected *selected, int64_t *sums) {
+  size_t count = selected->end - selected->begin, leaf_count = rows.leaves->count;
+  unsigned parts = rows.values ? 1 : parallel_parts(task, count, THREAD_WORTHY_ROWS + leaf_count);
+  SharedPass pass = {rows, selected->begin, count, parts, {sums}};
+  parallel_run(task, parts, add_share, &pass);
+  for (unsigned part = 1; part < parts; part++) {
+    for (size_t leaf = 0; task_ok(task) && leaf < leaf_count; leaf++)
+      sums[leaf] += pass.sums[part][leaf];
+    memory_free(pass.sums[part]);
+  }
 }
 
 // Where block `index` starts; after the last, where the rows end.
@@ -46,7 +88,8 @@ static void make_block_sums(Task *task, Rows rows, size_t row_count, size_t leaf
   if (bits >= INT64_MAX / 4 / row_count) return;
   int64_t *sums = NEW(task, int64_t, blocks->block_count * leaf_count);
   bool *has_origin = NEW(task, bool, origin_count);
-  for (size_t row = 0; has_origin && row < row_count; row++) has_origin[rows.origin[row]] = true;
+  for (size_t row = 0; has_origin && row < row_count; row++)
+    has_origin[rows.series->origin[row]] = true;
   for (size_t i = 0; i < blocks->block_count && task_ok(task); i++) {
     if (i) memcpy(sums + i * leaf_count, sums + (i - 1) * leaf_count, leaf_count * sizeof *sums);
     add_rows(task, rows, block_start(blocks, i, row_count), block_start(blocks, i + 1, row_count),
@@ -61,23 +104,23 @@ static void make_block_sums(Task *task, Rows rows, size_t row_count, size_t leaf
   }
 }
 
-// The block sums that serve this selection, or NULL. They cost a pass to make, so that waits until
-// a second long pass shows that the profile is being asked again.
+// The block sums that serve this selection, or NULL. Only numbered leaves get them.
 static const BlockSums *find_block_sums(Task *task, const Profile *profile, Leaves *leaves,
                                         const Selected *selected, uint32_t metric, Rows rows) {
-  size_t leaf_count = leaves->node_of_leaf.count,
-         row_count = profile->series.items[selected->series].count;
+  size_t leaf_count = leaves->count, row_count = profile->series.items[selected->series].count;
   size_t block_rows = LEAST_BLOCK_ROWS + BLOCK_ROWS_PER_LEAF * leaf_count, at = 0;
-  if (selected->end - selected->begin < 2 * block_rows) return NULL;
+  if (!leaves->leaf_of_row || selected->end - selected->begin < 2 * block_rows) return NULL;
   while (at < leaves->blocks.count && leaves->blocks.items[at].metric != metric) at++;
   BlockSums fresh = {.metric = metric,
                      .block_rows = block_rows,
                      .block_count = (row_count + block_rows / 2) / block_rows};
-  if (at == leaves->blocks.count && !VECTOR_PUSH(task, &leaves->blocks, fresh)) return NULL;
-  BlockSums *blocks = &leaves->blocks.items[at];
-  rows.takes = NULL;
-  if (++blocks->long_passes == 2)
-    make_block_sums(task, rows, row_count, leaf_count, profile->origins.count, blocks);
+  if (at == leaves->blocks.count) {
+    if (!VECTOR_PUSH(task, &leaves->blocks, fresh)) return NULL;
+    rows.takes = NULL;
+    make_block_sums(task, rows, row_count, leaf_count, profile->origins.count,
+                    &leaves->blocks.items[at]);
+  }
+  const BlockSums *blocks = &leaves->blocks.items[at];
   if (!blocks->sums_before) return NULL;
   for (uint32_t origin = 0; selected->takes_origin && origin < profile->origins.count; origin++)
     if (blocks->has_origin[origin] && !selected->takes_origin[origin]) return NULL;
@@ -98,9 +141,8 @@ static void add_rows_before(Task *task, const BlockSums *blocks, Rows rows, size
 int64_t *tally_leaves(Task *task, const Profile *profile, Leaves *leaves, const Selected *selected,
                       uint32_t metric) {
   const Series *series = &profile->series.items[selected->series];
-  size_t leaf_count = leaves->node_of_leaf.count;
-  Rows rows = {leaves->leaf_of_row, series->origin,
-               metric == NONE ? NULL : profile->metrics.items[metric].values,
+  size_t leaf_count = leaves->count;
+  Rows rows = {leaves, series, metric == NONE ? NULL : profile->metrics.items[metric].values,
                selected->takes_origin};
   const BlockSums *blocks = find_block_sums(task, profile, leaves, selected, metric, rows);
   int64_t *sums = NEW(task, int64_t, leaf_count);
@@ -109,7 +151,7 @@ int64_t *tally_leaves(Task *task, const Profile *profile, Leaves *leaves, const 
     add_rows_before(task, blocks, rows, series->count, selected->end, 1, sums, leaf_count);
     add_rows_before(task, blocks, rows, series->count, selected->begin, -1, sums, leaf_count);
   } else if (sums) {
-    add_rows(task, rows, selected->begin, selected->end, 1, sums);
+    add_selected_rows(task, rows, selected, sums);
   }
   if (task_ok(task)) return sums;
   memory_free(sums);
@@ -120,12 +162,17 @@ int64_t *tally_leaves(Task *task, const Profile *profile, Leaves *leaves, const 
 
 uint32_t *tally_last_rows(Task *task, const Profile *profile, const Leaves *leaves,
                           const Selected *selected) {
-  uint32_t spare = (uint32_t)leaves->node_of_leaf.count; // takes the rows that are not selected
+  uint32_t spare = (uint32_t)leaves->count; // takes the rows that are not selected
   uint32_t *last = memory_nones(task, (size_t)spare + 1);
-  const uint32_t *origin = profile->series.items[selected->series].origin;
-  for (size_t row = selected->begin; last && row < selected->end; row++) {
-    uint32_t mask = 0U - selected_takes(selected, origin[row]);
-    last[(leaves->leaf_of_row[row] & mask) | (spare & ~mask)] = (uint32_t)row;
+  const Series *series = &profile->series.items[selected->series];
+  for (size_t row = selected->begin; last && row < selected->end; row += ROWS_AT_ONCE) {
+    size_t count = selected->end - row < ROWS_AT_ONCE ? selected->end - row : ROWS_AT_ONCE;
+    uint32_t room[ROWS_AT_ONCE];
+    const uint32_t *leaf = leaves_of_rows(leaves, series, row, count, room);
+    for (size_t i = 0; i < count; i++) {
+      uint32_t mask = 0U - selected_takes(selected, series->origin[row + i]);
+      last[(leaf[i] & mask) | (spare & ~mask)] = (uint32_t)(row + i);
+    }
   }
   return last;
 }

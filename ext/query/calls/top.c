@@ -8,52 +8,60 @@
 // sum gains while the function is on the stack. No sum here can overflow, as weighing has checked
 // the sum of all absolute values.
 typedef struct {
-  const WeightedTree *weighted;
+  const uint32_t *parent, *function; // by node
+  const int64_t *values, *counts;    // by node; `counts` may be NULL
+  Children children;
   Filtered filtered; // zeroed without filters
   FunctionTotals *totals;
   uint32_t *times_on_stack; // by function
   int64_t sum, magnitude;
 } Walk;
 
-static inline bool is_hidden(const Walk *walk, uint32_t node) {
-  return walk->filtered.kept && walk->filtered.kept[node] != node;
+// Steps into a node (1) or out of it (-1). Recursion follows no pattern that could be predicted,
+// so this multiplies by 0 where it might branch.
+static inline void cross(Walk *walk, uint32_t node, int step) {
+  if (walk->filtered.kept && walk->filtered.kept[node] != node) return;
+  uint32_t function = walk->function[node], before = walk->times_on_stack[function];
+  walk->times_on_stack[function] = before + (uint32_t)step;
+  int64_t is_outermost = before == (step < 0);
+  walk->totals[function].cumulative -= step * is_outermost * walk->sum;
+  walk->totals[function].cumulative_magnitude -= step * is_outermost * walk->magnitude;
 }
 
-static inline void enter(Walk *walk, uint32_t node) {
-  const WeightedTree *weighted = walk->weighted;
-  const uint32_t *function_of = weighted->shaped.nodes->key;
-  FunctionTotals *totals = &walk->totals[function_of[node]];
-  if (!is_hidden(walk, node) && !walk->times_on_stack[function_of[node]]++) {
-    totals->cumulative -= walk->sum;
-    totals->cumulative_magnitude -= walk->magnitude;
-  }
-  int64_t value = weighted->self.items[node];
-  int64_t count = weighted->counts.items ? weighted->counts.items[node] : 0;
-  if (!(value | count) || (walk->filtered.kept && !walk->filtered.counts[node])) return;
-  if (walk->filtered.kept) totals = &walk->totals[function_of[walk->filtered.kept[node]]];
-  int64_t magnitude = value < 0 ? -value : value;
+static inline void add_self(Walk *walk, uint32_t node) {
+  if (walk->filtered.kept && !walk->filtered.counts[node]) return;
+  FunctionTotals *totals =
+      &walk->totals[walk->function[walk->filtered.kept ? walk->filtered.kept[node] : node]];
+  int64_t value = walk->values[node], magnitude = value < 0 ? -value : value;
   walk->sum += value;
   walk->magnitude += magnitude;
   totals->self += value;
   totals->self_magnitude += magnitude;
-  totals->self_count += count;
+  if (walk->counts) totals->self_count += walk->counts[node];
 }
 
-static inline void leave(Walk *walk, uint32_t node) {
-  uint32_t function = walk->weighted->shaped.nodes->key[node];
-  if (is_hidden(walk, node) || --walk->times_on_stack[function]) return;
-  walk->totals[function].cumulative += walk->sum;
-  walk->totals[function].cumulative_magnitude += walk->magnitude;
+// A first child mostly lies right after its parent in memory, but a sibling anywhere.
+static inline __attribute__((always_inline)) void prefetch_sibling(const Walk *walk,
+                                                                   uint32_t node) {
+  uint32_t sibling = walk->children.next_sibling[node];
+  if (sibling == NONE) return;
+  __builtin_prefetch(&walk->children.first[sibling]);
+  __builtin_prefetch(&walk->children.next_sibling[sibling]);
+  __builtin_prefetch(&walk->parent[sibling]);
+  __builtin_prefetch(&walk->function[sibling]);
+  __builtin_prefetch(&walk->values[sibling]);
+  if (walk->counts) __builtin_prefetch(&walk->counts[sibling]);
 }
 
-static void walk_tree(Task *task, Walk *walk, const Children *children) {
-  const uint32_t *parent = walk->weighted->shaped.nodes->parent;
-  for (uint32_t node = children->first_root; node != NONE && task_tick(task, 1);) {
-    enter(walk, node);
-    uint32_t next = children->first[node];
-    for (; next == NONE && node != NONE; node = parent[node]) {
-      leave(walk, node);
-      next = children->next_sibling[node];
+static void walk_tree(Task *task, Walk walk) {
+  for (uint32_t node = walk.children.first_root; node != NONE && task_tick(task, 1);) {
+    prefetch_sibling(&walk, node);
+    cross(&walk, node, 1);
+    add_self(&walk, node);
+    uint32_t next = walk.children.first[node];
+    for (; next == NONE && node != NONE; node = walk.parent[node]) {
+      cross(&walk, node, -1);
+      next = walk.children.next_sibling[node];
     }
     node = next;
   }
@@ -61,14 +69,16 @@ static void walk_tree(Task *task, Walk *walk, const Children *children) {
 
 FunctionTotals *top_totals(Task *task, const WeightedTree *weighted, const Filters *filters) {
   Forest forest = shaped_tree_forest(&weighted->shaped);
-  Walk walk = {.weighted = weighted,
+  Walk walk = {.parent = forest.parent,
+               .function = forest.frame,
+               .values = weighted->self.items,
+               .counts = weighted->counts.items,
                .totals = NEW(task, FunctionTotals, forest.frame_count),
                .times_on_stack = NEW(task, uint32_t, forest.frame_count)};
-  Children children;
-  if (children_link(task, forest.parent, forest.count, NULL, &children) &&
+  if (children_link(task, forest.parent, forest.count, NULL, &walk.children) &&
       (filters_are_empty(filters) || filter_forest(task, &forest, filters, &walk.filtered)))
-    walk_tree(task, &walk, &children);
-  children_free(&children);
+    walk_tree(task, walk);
+  children_free(&walk.children);
   filtered_free(&walk.filtered);
   memory_free(walk.times_on_stack);
   if (task_ok(task)) return walk.totals;

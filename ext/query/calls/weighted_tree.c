@@ -10,20 +10,22 @@ static bool cover_nodes(Task *task, Numbers *values, size_t count) {
   return true;
 }
 
-static bool weigh_leaves(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
-                         Numbers *values) {
-  Leaves *leaves = call_tree_leaves(
-      task, shaped->tree, &shaped->profile->series.items[selected->series], selected->series);
-  int64_t *sums = leaves ? tally_leaves(task, shaped->profile, leaves, selected, metric) : NULL;
+static bool weigh_leaves(Task *task, const ShapedTree *shaped, Leaves *leaves,
+                         const Selected *selected, uint32_t metric, Numbers *values) {
+  int64_t *sums = tally_leaves(task, shaped->profile, leaves, selected, metric);
+  if (sums && !leaves->node_of_leaf) {
+    *values = (Numbers){.items = sums, .count = leaves->count, .capacity = leaves->count};
+    return true;
+  }
   if (sums && cover_nodes(task, values, shaped->nodes->count))
-    for (size_t leaf = 0; leaf < leaves->node_of_leaf.count; leaf++)
-      values->items[leaves->node_of_leaf.items[leaf]] = sums[leaf];
+    for (size_t leaf = 0; leaf < leaves->count; leaf++)
+      values->items[leaves->node_of_leaf[leaf]] = sums[leaf];
   memory_free(sums);
   return task_ok(task);
 }
 
-static bool weigh_rows(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
-                       Numbers *values) {
+static bool weigh_groups(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
+                         Numbers *values) {
   const Series *series = &shaped->profile->series.items[selected->series];
   for (size_t row = selected->begin; row < selected->end && task_tick(task, 1); row++) {
     if (!selected_takes(selected, series->origin[row])) continue;
@@ -35,12 +37,17 @@ static bool weigh_rows(Task *task, ShapedTree *shaped, const Selected *selected,
   return task_ok(task) && cover_nodes(task, values, shaped->nodes->count);
 }
 
-// Numbering the leaves pays only where many samples end at each.
-static bool weigh(Task *task, ShapedTree *shaped, const Selected *selected, uint32_t metric,
-                  Numbers *values) {
-  bool has_few_rows = shaped->profile->series.items[selected->series].count < shaped->nodes->count;
-  return (shaped->group_of_origin || has_few_rows ? weigh_rows : weigh_leaves)(
-      task, shaped, selected, metric, values);
+// `count` is a second metric, or NONE.
+static bool weigh(Task *task, const Selected *selected, uint32_t count, WeightedTree *weighted) {
+  ShapedTree *shaped = &weighted->shaped;
+  if (shaped->group_of_origin)
+    return weigh_groups(task, shaped, selected, weighted->metric, &weighted->self) &&
+           (count == NONE || weigh_groups(task, shaped, selected, count, &weighted->counts));
+  Leaves *leaves = call_tree_leaves(
+      task, shaped->tree, &shaped->profile->series.items[selected->series], selected->series);
+  return leaves &&
+         weigh_leaves(task, shaped, leaves, selected, weighted->metric, &weighted->self) &&
+         (count == NONE || weigh_leaves(task, shaped, leaves, selected, count, &weighted->counts));
 }
 
 static bool add_up(Task *task, const Numbers *values, int64_t *total, int64_t *magnitude) {
@@ -67,10 +74,8 @@ bool weighted_tree_build(Task *task, IndexedProfile *indexed, const Selection *s
   Selected selected;
   if (select_metric_samples(task, profile, weighted->metric, selection, &selected) &&
       shaped_tree_start(task, indexed, shape, &weighted->shaped) &&
-      weigh(task, &weighted->shaped, &selected, weighted->metric, &weighted->self) &&
-      weighing != WITHOUT_TOTALS &&
-      add_up(task, &weighted->self, &weighted->total, &weighted->magnitude) && count != NONE &&
-      weigh(task, &weighted->shaped, &selected, count, &weighted->counts)) {
+      weigh(task, &selected, count, weighted) && weighing != WITHOUT_TOTALS &&
+      add_up(task, &weighted->self, &weighted->total, &weighted->magnitude) && count != NONE) {
     weighted->count_decimals = profile->metrics.items[count].decimals;
     add_up(task, &weighted->counts, &weighted->total_count, &(int64_t){0});
   }
