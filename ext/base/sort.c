@@ -77,6 +77,7 @@ bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison c
   for (size_t run = 1; left && run < count; run *= 2) {
     for (size_t start = 0; start + run < count && task_tick(task, run); start += 2 * run) {
       size_t right = start + run, end = right + run < count ? right + run : count;
+      if (run > 1 && compare(context, indices[right], indices[right - 1]) >= 0) continue;
       memcpy(left, indices + start, run * sizeof *left);
       for (size_t taken = 0, to = start; taken < run; to++) {
         bool right_first = right < end && compare(context, indices[right], left[taken]) < 0;
@@ -88,6 +89,13 @@ bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison c
   return task_ok(task);
 }
 
+// Inlined for a constant size, each copy is one move.
+static inline __attribute__((always_inline)) void
+gather(char *into, const char *items, size_t item_size, const uint32_t *order, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    memcpy(into + i * item_size, items + order[i] * item_size, item_size);
+}
+
 bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
                     size_t count) {
   char *column = NULL;
@@ -95,8 +103,12 @@ bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t 
   if (!column) return true;
   char *reordered = memory_unset(task, count, item_size);
   if (!reordered) return false;
-  for (size_t i = 0; i < count; i++)
-    memcpy(reordered + i * item_size, column + order[i] * item_size, item_size);
+  if (item_size == sizeof(uint32_t))
+    gather(reordered, column, sizeof(uint32_t), order, count);
+  else if (item_size == sizeof(uint64_t))
+    gather(reordered, column, sizeof(uint64_t), order, count);
+  else
+    gather(reordered, column, item_size, order, count);
   memory_free(column);
   memcpy(pointer, &reordered, sizeof reordered);
   return task_tick(task, count);

@@ -19,7 +19,8 @@ static const char *const TYPE_NAMES[] = {"perf", "native", "graph", NULL};
 typedef struct {
   ProfileType type;
   int64_t upid;
-  Text upid_group;
+  Buffer upid_group;
+  bool has_upid_group;
   int64_t ts; // of a node without a sample of its own
   bool has_source;
   IndexedProfile *indexed;
@@ -71,9 +72,12 @@ static bool read_times(Task *task, sqlite3_value **arguments, Rows *rows,
 // False if no process is given.
 static bool read_upids(Task *task, sqlite3_value **arguments, Rows *rows, Numbers *upids) {
   rows->upid = argument_integer(task, arguments[IN_UPID], "upid");
-  if (arguments[IN_UPID_GROUP]) rows->upid_group = value_text(task, arguments[IN_UPID_GROUP]);
+  Text group = arguments[IN_UPID_GROUP] ? value_text(task, arguments[IN_UPID_GROUP]) : (Text){0};
+  rows->has_upid_group = group.data != NULL;
+  rows->upid_group.task = task;
+  buffer_append(&rows->upid_group, group);
   if (rows->upid != NO_NUMBER) return VECTOR_PUSH(task, upids, rows->upid);
-  for (Text words = rows->upid_group; words.size && task_ok(task);) {
+  for (Text words = group; words.size && task_ok(task);) {
     Text word = text_trim(text_split(&words, ','));
     int64_t upid = 0;
     if (text_to_integer(word, &upid))
@@ -81,7 +85,7 @@ static bool read_upids(Task *task, sqlite3_value **arguments, Rows *rows, Number
     else if (word.size)
       task_fail(task, "upid_group: '%.*s' is not a number", TEXT_SHOWN(word));
   }
-  return rows->upid_group.data != NULL;
+  return rows->has_upid_group;
 }
 
 static bool load(Call *call, sqlite3_value *source, Rows *rows, ExperimentalQuery *query) {
@@ -166,7 +170,8 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
   case PARENT_ID: return cell_index(rows->tree.parent[row]);
   case PROFILE_TYPE: return cell_text(text_of(TYPE_NAMES[rows->type]));
   case UPID: return cell_number(rows->upid);
-  case UPID_GROUP: return cell_text(rows->upid_group);
+  case UPID_GROUP:
+    return rows->has_upid_group ? cell_text(buffer_text(&rows->upid_group)) : NULL_CELL;
   case TS_IN:
   case TS_CONSTRAINT:
   case FOCUS_STR: return NULL_CELL;
@@ -180,6 +185,7 @@ static Cell cell(Task *task, void *pointer, size_t row, int column) {
 
 static void clear(void *pointer) {
   Rows *rows = pointer;
+  buffer_free(&rows->upid_group);
   experimental_free(&rows->tree);
   cache_release(rows->indexed);
 }

@@ -1,7 +1,9 @@
 // The functions that add up: rows or profiles in, one pprof BLOB out.
 #include "query/merge/merge.h"
 
+#include "base/parallel.h"
 #include "formats/folded/lines.h"
+#include "formats/pprof/reread.h"
 #include "formats/writers.h"
 #include "functions/registry.h"
 #include "functions/source.h"
@@ -96,10 +98,43 @@ static bool add_profile(Call *call, void *pointer, sqlite3_value **arguments) {
   return task_ok(task) || task_locate(task, "row %zu", sum->row_count);
 }
 
+typedef struct {
+  IndexedProfile merged;
+  Buffer *out;
+  Indices callsites;
+} Finish;
+
+static void write_or_index(Task *task, void *shared, unsigned part) {
+  Finish *finish = shared;
+  if (part)
+    indexed_shown_names(task, &finish->merged);
+  else
+    pprof_write_summed(finish->merged.profile, finish->out, &finish->callsites);
+}
+
+// A merge is most often passed straight to another function, so it goes into the cache as well:
+// with its call tree, if a second core can make that meanwhile.
 static bool finish_profiles(Call *call, void *pointer, Buffer *out) {
+  Task *task = &call->task;
   ProfileSum *sum = pointer;
-  return merge_queue_drain(&call->task, &sum->queue, &sum->merge) &&
-         write_sum(merge_finish(&sum->merge, &call->task), out);
+  if (!merge_queue_drain(task, &sum->queue, &sum->merge)) return false;
+  Profile *written = merge_finish(&sum->merge, task);
+  if (!written) return false;
+  Finish finish = {.merged.profile = written, .out = out};
+  size_t start = out->size;
+  if (parallel_run(task, parallel_halves(task, written->callsites.count, THREAD_WORTHY_CALLSITES),
+                   write_or_index, &finish) &&
+      finish.callsites.count) {
+    Text bytes = text_from(buffer_text(out), start);
+    finish.merged.profile = pprof_reread(task, bytes, written, &finish.callsites);
+    size_t series_count = written->series.count; // which the tree was made for
+    profile_free(written);
+    if (finish.merged.profile && finish.merged.profile->series.count == series_count)
+      source_remember(call, bytes, &finish.merged);
+  }
+  indexed_free(&finish.merged);
+  VECTOR_FREE(&finish.callsites);
+  return task_ok(task);
 }
 
 static void clear_profiles(void *pointer) {

@@ -7,7 +7,7 @@
 
 // From an import's name, a BLOB, or an argument left out. Release it with cache_release.
 IndexedProfile *source_get(Call *call, sqlite3_value *argument, const Options *options);
-// Spares reading back what has just been packed as these bytes. It may take the profile and its
+// Spares reading back what has just been written as these bytes. It may take the profile and its
 // trees, and then leaves *indexed zeroed.
 bool source_remember(Call *call, Text bytes, IndexedProfile *indexed);
 // The argument's bytes if it is a packed profile that the options leave as it is; else none.

@@ -280,8 +280,8 @@ static uint32_t *latest_row(Builder *builder, uint32_t index, uint32_t callsite,
   if (index < SERIES_WITH_ARRAYS) {
     Indices *rows = &reduced->by_callsite;
     if (callsite >= rows->count) {
-      if (!VECTOR_RESERVE(builder->task, rows, profile->callsites.count)) return NULL;
-      while (rows->count < profile->callsites.count) rows->items[rows->count++] = NONE;
+      if (!VECTOR_RESERVE(builder->task, rows, (size_t)callsite + 1)) return NULL;
+      while (rows->count <= callsite) rows->items[rows->count++] = NONE;
     }
     uint32_t *row = &rows->items[callsite];
     if (*row == NONE || profile->origins.count == 1 ||

@@ -3,7 +3,9 @@
 static FrameSlot *probe(const FrameIndex *index, const FrameSlot *key) {
   for (size_t at = frame_slot_hash(key);; at++) {
     FrameSlot *slot = &index->slots[at & (index->capacity - 1)];
-    if (!memcmp(slot, key, offsetof(FrameSlot, row)) || slot->row == NONE) return slot;
+    bool is_equal = slot->address == key->address && slot->name == key->name &&
+                    slot->mapping == key->mapping && slot->symbols == key->symbols;
+    if (is_equal || slot->row == NONE) return slot;
   }
 }
 

@@ -42,6 +42,20 @@ void profile_free(Profile *profile) {
   memory_free(profile);
 }
 
+static void take_stacks(Profile *to, const Profile *from) {
+  to->strings = from->strings;
+  to->mappings = from->mappings;
+  to->symbols = from->symbols;
+  to->frames = from->frames;
+  to->callsites = from->callsites;
+}
+
+void profile_swap_stacks(Profile *a, Profile *b) {
+  Profile former = *a;
+  take_stacks(a, b);
+  take_stacks(b, &former);
+}
+
 StringId profile_printable(Task *task, Profile *profile, Text text) {
   if (!text.data) return NO_STRING;
   Buffer printable = {.task = task};
@@ -141,7 +155,8 @@ bool series_sort(Task *task, Profile *profile, uint32_t index) {
   int64_t *callsites = NEW_UNSET(task, int64_t, series->count);
   for (size_t row = 0; callsites && row < series->count; row++)
     callsites[row] = series->callsite[row];
-  if (callsites) series_sort_by(task, profile, index, callsites);
+  if (callsites && !numbers_ascend(callsites, series->count))
+    series_sort_by(task, profile, index, callsites);
   memory_free(callsites);
   return task_ok(task);
 }
@@ -184,23 +199,27 @@ void series_find_times(const Series *series, TimeRange times, size_t *begin, siz
 
 bool profile_check_stacks(Task *task, const Profile *profile) {
   const Trie *callsites = &profile->callsites;
-  uint64_t most_functions = 1, inlined = 0;
+  uint64_t most_functions = 1;
   for (size_t i = 0; i < profile->frames.count; i++)
     if (profile->frames.items[i].symbol_count > most_functions)
       most_functions = profile->frames.items[i].symbol_count;
   if (callsites->count * most_functions <= LIMIT_STACK_DEPTH) return task_ok(task);
+  uint32_t *functions = NEW_UNSET(task, uint32_t, profile->frames.count); // fits the CPU's cache
   uint32_t *depth = NEW_UNSET(task, uint32_t, callsites->count);
+  uint64_t inlined = 0;
+  for (size_t i = 0; functions && i < profile->frames.count; i++)
+    functions[i] = frame_function_count(&profile->frames.items[i]);
   for (size_t i = 0; i < callsites->count && task_tick(task, 1); i++) {
-    uint32_t functions =
-        most_functions == 1 ? 1 : frame_function_count(&profile->frames.items[callsites->key[i]]);
-    depth[i] = functions + (callsites->parent[i] == NONE ? 0 : depth[callsites->parent[i]]);
-    inlined += functions - 1;
+    uint32_t own = functions[callsites->key[i]];
+    depth[i] = own + (callsites->parent[i] == NONE ? 0 : depth[callsites->parent[i]]);
+    inlined += own - 1;
     if (depth[i] > LIMIT_STACK_DEPTH)
       task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
     if (inlined > LIMIT_INLINED_CALLS)
       task_fail(task, "the stacks have more inlined calls than the limit of %d",
                 LIMIT_INLINED_CALLS);
   }
+  memory_free(functions);
   memory_free(depth);
   return task_ok(task);
 }

@@ -82,6 +82,9 @@ typedef struct {
   StringId reason;
 } Problem;
 
+// A pass over fewer callsites than this is not worth a thread of its own.
+enum { THREAD_WORTHY_CALLSITES = 10000 };
+
 typedef VECTOR(Series) SeriesList;
 typedef VECTOR(Metric) MetricList;
 
@@ -116,6 +119,8 @@ typedef struct {
 
 Profile *profile_new(Task *task);
 void profile_free(Profile *profile);
+// Exchanges the callsites and all that they refer to, which includes every string.
+void profile_swap_stacks(Profile *a, Profile *b);
 
 // Adds a string as text that survives SQL, JSON and a terminal. NO_STRING if its data is NULL.
 StringId profile_printable(Task *task, Profile *profile, Text text);

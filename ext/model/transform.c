@@ -138,6 +138,7 @@ void copier_free(Copier *copier) {
   copies_free(&copier->frames);
   copies_free(&copier->origins);
   path_copier_free(&copier->callsites);
+  memory_free(copier->is_used);
   memory_free(copier->symbols.items);
   memory_free(copier->labels.items);
   *copier = (Copier){0};
@@ -169,11 +170,11 @@ static bool copy_used_frames(Copier *copier, const bool *is_used) {
   return task_ok(task);
 }
 
-bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
+bool copier_frames(Copier *copier, const Selected *selections, size_t count) {
   Task *task = copier->builder->task;
   const Profile *from = copier->from;
   const uint32_t *parent = from->callsites.parent;
-  bool *is_used = NEW(task, bool, from->callsites.count);
+  bool *is_used = copier->is_used = NEW(task, bool, from->callsites.count);
   if (!is_used) return false;
   for (size_t i = 0; i < (selections ? count : from->series.count); i++) {
     Selected selected = selections ? selections[i] : whole_series(from, i);
@@ -183,11 +184,21 @@ bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
   }
   for (size_t callsite = from->callsites.count; callsite--;)
     if (is_used[callsite] && parent[callsite] != NONE) is_used[parent[callsite]] = true;
-  if (copy_used_frames(copier, is_used))
-    trie_graft(task, &copier->builder->profile->callsites, copier->root, &from->callsites, is_used,
-               copier->frames.by_index, copier->callsites.copies.by_index);
-  memory_free(is_used);
+  return copy_used_frames(copier, is_used);
+}
+
+bool copier_callsites(Task *task, Copier *copier) {
+  Trie *callsites = &copier->builder->profile->callsites;
+  Trie grown = *callsites; // a copy, so that no cache line is shared with another thread
+  trie_graft(task, &grown, copier->root, &copier->from->callsites, copier->is_used,
+             copier->frames.by_index, copier->callsites.copies.by_index);
+  *callsites = grown;
   return task_ok(task);
+}
+
+bool copier_stacks(Copier *copier, const Selected *selections, size_t count) {
+  return copier_frames(copier, selections, count) &&
+         copier_callsites(copier->builder->task, copier);
 }
 
 // ---- Samples.

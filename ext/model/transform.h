@@ -54,6 +54,7 @@ typedef struct {
 
   Copies strings, mappings, frames, origins;
   PathCopier callsites;
+  bool *is_used; // by callsite, after copier_frames
   VECTOR(Symbol) symbols;
   VECTOR(Label) labels;
 } Copier;
@@ -89,6 +90,9 @@ void selected_free(Selected *selected);
 // for each sample, and keeps the order of callsites, which breaks ties in every view. NULL stands
 // for all the samples of `from`. It needs COPY_MUCH.
 bool copier_stacks(Copier *copier, const Selected *selections, size_t count);
+// The same in two halves. The second touches nothing of the builder but its profile's callsites.
+bool copier_frames(Copier *copier, const Selected *selections, size_t count);
+bool copier_callsites(Task *task, Copier *copier);
 
 typedef struct {
   const bool *takes_metric; // by metric; NULL takes all

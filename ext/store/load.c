@@ -155,8 +155,6 @@ static bool load_import(Loader *loader, const char *name, bool with_samples) {
 
 // ---- All rows.
 
-enum { THREAD_WORTHY_CALLSITES = 10000 };
-
 typedef struct {
   Loader *loader;
   IndexedProfile *indexed;

@@ -52,6 +52,20 @@ static void *read_large_file(void *path) {
   return NULL;
 }
 
+// Enough rows for every step of the merge's queue to have a batch at once.
+static void merge_packed_profiles(void) {
+  sqlite3 *db = open_database(":memory:");
+  expect(
+      db,
+      "WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 40), "
+      "part(p) AS MATERIALIZED (SELECT flamegraph_open(CAST(flamegraph_folded(flamegraph_open(?1), "
+      "'{\"show_stack\": \"^root1[0-4]..$\"}') AS BLOB))) "
+      "SELECT sum(self_value) FROM flamegraph_top((SELECT flamegraph_merge(p, n % 4) FROM part, "
+      "copy))",
+      "folded", (sqlite3_int64)40 * 500 * 50);
+  sqlite3_close(db);
+}
+
 // The renamed roots make the text long enough to be written by several threads.
 static void write_large_text(void) {
   sqlite3 *db = open_database(":memory:");
@@ -127,6 +141,7 @@ int main(int argc, char **argv) {
   pthread_join(text, NULL);
   pthread_join(data, NULL);
   write_large_text();
+  merge_packed_profiles();
 
   sqlite3 *common = open_database(":memory:"), *shared = open_database("shared.db");
   ask(shared, "PRAGMA journal_mode = WAL", NULL, NULL);

@@ -201,7 +201,7 @@ static bool parse_sample(Parser *parser, Text message) {
     if (field.tag == BYTES_TAG(SAMPLE_LOCATION_ID) || field.tag == VARINT_TAG(SAMPLE_LOCATION_ID)) {
       if (field.bytes.size && !byte_ends_varint(field.bytes.data[field.bytes.size - 1]))
         return task_fail(task, "a location id is malformed");
-      buffer_append(&parser->stack, field.bytes);
+      if (!raw->known_callsites) buffer_append(&parser->stack, field.bytes);
     } else if (field.tag == BYTES_TAG(SAMPLE_VALUE) || field.tag == VARINT_TAG(SAMPLE_VALUE)) {
       for (uint64_t value; proto_next_number(task, &field.bytes, &value);) {
         if (raw->values.count - first_value == LIMIT_METRICS)
@@ -221,7 +221,8 @@ static bool parse_sample(Parser *parser, Text message) {
   }
   if (!task_ok(task) || width != raw->width)
     return task_fail(task, "a sample has %zu values, and the first has %zu", width, raw->width);
-  uint32_t node = intern_stack(parser);
+  uint32_t node =
+      raw->known_callsites ? raw->known_callsites->items[raw->samples.count] : intern_stack(parser);
   return add_sample(parser, (RawSample){node, intern_labels(parser)});
 }
 
@@ -266,6 +267,8 @@ static bool parse_field(Parser *parser, ProtoField field) {
   Task *task = parser->task;
   RawProfile *raw = parser->raw;
   uint32_t number = proto_number(&field);
+  if (raw->known_callsites && (number == PROFILE_LOCATION || number == PROFILE_FUNCTION))
+    return true;
   switch (field.tag) {
   case BYTES_TAG(PROFILE_SAMPLE): return parse_sample(parser, field.bytes);
   case BYTES_TAG(PROFILE_LOCATION): return parse_location(parser, field.bytes);
@@ -309,7 +312,7 @@ bool raw_profile_parse(Input *input, Builder *builder, RawProfile *raw) {
   Parser parser = {.task = task, .builder = builder, .raw = raw};
   parser.stack = parser.last_stack = parser.labels = (Buffer){.task = task};
   // A guess that spares copying the tree as it grows. What goes unused is never touched.
-  uint64_t likely_nodes = input->size / 8;
+  uint64_t likely_nodes = raw->known_callsites ? 0 : input->size / 8;
   trie_reserve(task, &raw->stacks, likely_nodes < 1 << 22 ? (size_t)likely_nodes : 1 << 22);
   bool going =
       task_ok(task) && VECTOR_PUSH(task, &raw->locations, (RawLocation){.is_defined = true});

@@ -42,6 +42,10 @@ typedef struct {
 enum { NO_STACK_LOCATION = 0 };
 
 typedef struct {
+  // If this is set beforehand, it gives each sample's node, and what describes stacks is passed
+  // over.
+  const Indices *known_callsites;
+
   Indices strings; // the builder's ids; NO_STRING for index 0
   VECTOR(RawValueType) sample_types;
   RawValueType period_type;

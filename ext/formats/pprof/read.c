@@ -4,7 +4,9 @@
 #include "formats/pprof/comments.h"
 #include "formats/pprof/labels.h"
 #include "formats/pprof/parse.h"
+#include "formats/pprof/reread.h"
 #include "formats/readers.h"
+#include "io/decoders.h"
 
 typedef struct {
   Task *task;
@@ -230,20 +232,40 @@ static bool read_samples(Reader *reader) {
   return task_ok(reader->task);
 }
 
-static bool pprof_read(Input *input, Builder *builder, const ReadOptions *options) {
-  (void)options;
-  RawProfile raw = {0};
+// `callsites` is NULL unless the builder has the stacks already.
+static bool read_profile(Input *input, Builder *builder, const Indices *callsites) {
+  RawProfile raw = {.known_callsites = callsites};
   Reader reader = {.task = builder->task, .builder = builder, .raw = &raw};
   bool ok = raw_profile_parse(input, builder, &raw) &&
             (raw.strings.count ||
              task_fail(builder->task,
                        "offset %" PRIu64 ": there is no string table, as in a file that is cut off",
                        raw.end_offset)) &&
-            read_metrics(&reader) && read_metadata(&reader) && read_stacks(&reader) &&
-            read_samples(&reader);
+            read_metrics(&reader) && read_metadata(&reader) &&
+            (callsites || read_stacks(&reader)) && read_samples(&reader);
   memory_free(reader.symbols.items);
   raw_profile_free(&raw);
   return ok;
 }
 
+static bool pprof_read(Input *input, Builder *builder, const ReadOptions *options) {
+  (void)options;
+  return read_profile(input, builder, NULL);
+}
+
 const Format PPROF_FORMAT = {"pprof", pprof_probe, pprof_read};
+
+Profile *pprof_reread(Task *task, Text bytes, Profile *written, const Indices *callsites) {
+  Builder builder;
+  Input *input = builder_start(&builder, task) ? input_open_memory(task, bytes) : NULL;
+  Profile *profile = NULL;
+  if (input) {
+    profile_swap_stacks(builder.profile, written);
+    builder.profile->format = builder_string(&builder, text_of(PPROF_FORMAT.name));
+    builder.is_checked = true;
+    if (read_profile(input, &builder, callsites)) profile = builder_finish(&builder);
+  }
+  input_close(input);
+  builder_free(&builder);
+  return profile;
+}

@@ -1,5 +1,6 @@
 // The pprof writer. Everything is numbered at its first use, so only what samples use is written.
 #include "formats/pprof/comments.h"
+#include "formats/pprof/reread.h"
 #include "formats/pprof/schema.h"
 #include "formats/writers.h"
 #include "io/protobuf.h"
@@ -26,11 +27,12 @@ typedef struct {
   IntMap function_ids;
   VECTOR(Symbol) functions;
 
-  Buffer labels;         // the encoded labels of each origin
-  Span *label_spans;     // by origin; empty until used
-  Indices path;          // the callsites of this sample that no earlier one had, leaf first
-  uint32_t *stack_bytes; // by callsite: the size of its encoded stack; 0 until written
-  size_t stack_end;      // where in `out` the last sample's stack ends
+  Buffer labels;              // the encoded labels of each origin
+  Span *label_spans;          // by origin; empty until used
+  Indices path;               // the callsites of this sample that no earlier one had, leaf first
+  uint32_t *stack_bytes;      // by callsite: the size of its encoded stack; 0 until written
+  Indices *written_callsites; // by sample, if not NULL
+  size_t stack_end;           // where in `out` the last sample's stack ends
 } Writer;
 
 static inline uint32_t numbering_id(Task *task, Numbering *numbering, uint32_t row) {
@@ -174,6 +176,13 @@ static SampleRow *rows_in_tree_order(Task *task, const Profile *profile, size_t 
   return rows;
 }
 
+static bool has_written_every_callsite(const Writer *writer) {
+  bool has_all = true;
+  for (size_t i = 0; i < writer->profile->callsites.count; i++)
+    has_all &= writer->stack_bytes[i] != 0;
+  return has_all;
+}
+
 static void put_samples(Writer *writer) {
   enum { PREFETCH_DISTANCE = 8 };
   const Trie *tree = &writer->profile->callsites;
@@ -188,6 +197,10 @@ static void put_samples(Writer *writer) {
     __builtin_prefetch(&tree->key[ahead]);
     put_sample(writer, rows[i]);
   }
+  Indices *callsites = writer->written_callsites;
+  if (callsites && task_ok(writer->task) && has_written_every_callsite(writer) &&
+      VECTOR_RESERVE(writer->task, callsites, count))
+    for (size_t i = 0; i < count; i++) callsites->items[callsites->count++] = rows[i].callsite;
   memory_free(rows);
 }
 
@@ -299,15 +312,12 @@ static bool is_summed_for_pprof(const Profile *profile) {
   return true;
 }
 
-bool pprof_write(const Profile *profile, Buffer *out) {
+bool pprof_write_summed(const Profile *profile, Buffer *out, Indices *written_callsites) {
   Task *task = out->task;
-  Profile *summed = NULL;
-  if (!is_summed_for_pprof(profile))
-    profile = summed = profile_forgetting(task, profile, FORGET_FOR_PPROF);
-  if (!profile) return false;
   Writer writer = {.task = task,
                    .profile = profile,
                    .out = out,
+                   .written_callsites = written_callsites,
                    .message = {.task = task},
                    .locations = {.ids = NEW(task, uint32_t, profile->frames.count)},
                    .mappings = {.ids = NEW(task, uint32_t, profile->mappings.count)},
@@ -318,6 +328,13 @@ bool pprof_write(const Profile *profile, Buffer *out) {
   if (task_ok(task)) put_samples(&writer);
   if (task_ok(task)) put_tables(&writer);
   writer_free(&writer);
-  profile_free(summed);
   return task_ok(task);
+}
+
+bool pprof_write(const Profile *profile, Buffer *out) {
+  if (is_summed_for_pprof(profile)) return pprof_write_summed(profile, out, NULL);
+  Profile *summed = profile_forgetting(out->task, profile, FORGET_FOR_PPROF);
+  if (summed) pprof_write_summed(summed, out, NULL);
+  profile_free(summed);
+  return task_ok(out->task);
 }

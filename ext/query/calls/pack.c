@@ -5,8 +5,6 @@
 #include "model/packed.h"
 #include "query/calls/top.h"
 
-enum { THREAD_WORTHY_CALLSITES = 10000 };
-
 typedef struct {
   IndexedProfile *indexed;
   Buffer *out;

@@ -6,7 +6,7 @@
 
 // A block has this many rows for each leaf, so that block sums take at most a byte for each row.
 enum { BLOCK_ROWS_PER_LEAF = 8, LEAST_BLOCK_ROWS = 1 << 14 };
-enum { ROWS_AT_ONCE = 2048, THREAD_WORTHY_ROWS = 200000 };
+enum { ROWS_AT_ONCE = 2048, THREAD_WORTHY_ROWS = 100000 };
 
 // The leaves of at most that many rows, which are put in `room` unless they are at hand.
 static const uint32_t *leaves_of_rows(const Leaves *leaves, const Series *series, size_t first,

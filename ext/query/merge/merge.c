@@ -173,21 +173,26 @@ static void add_series(Merge *merge, Copier *copier, const Series *series,
   memory_free(rows);
 }
 
-static void add_samples(Merge *merge, Copier *copier, Text root) {
-  Builder *builder = &merge->builder;
-  const Profile *from = copier->from;
-  uint32_t indices[LIMIT_METRICS];
-  if (!match_metrics(merge, from, indices)) return;
-  if (root.data) copier->root = builder_callsite(builder, NONE, builder_named_frame(builder, root));
-  copier_stacks(copier, NULL, 0);
-  for (size_t i = 0; i < from->series.count && task_ok(builder->task); i++)
-    add_series(merge, copier, &from->series.items[i], indices);
+bool merge_take_frames(Merge *merge, MergeInput *input, const Profile *from, Text root) {
+  input->root_frame = root.data && profile_has_samples(from)
+                          ? builder_named_frame(&merge->builder, root.size ? root : (Text){0})
+                          : NONE;
+  return merge_start_copier(merge, &input->copier, from, COPY_MUCH) &&
+         copier_frames(&input->copier, NULL, 0);
+}
+
+bool merge_take_callsites(Task *task, MergeInput *input) {
+  Copier *copier = &input->copier;
+  if (input->root_frame != NONE)
+    copier->root = trie_child(task, &copier->builder->profile->callsites, NONE, input->root_frame);
+  return task_ok(task) && copier_callsites(task, copier);
 }
 
 // An input without samples has a say in the metrics and metadata only if all are like it.
-bool merge_profile(Merge *merge, const Profile *from, Text root) {
+bool merge_take_samples(Merge *merge, MergeInput *input) {
   Builder *builder = &merge->builder;
   Profile *sum = builder->profile;
+  const Profile *from = input->copier.from;
   bool is_empty = !profile_has_samples(from), was_empty = !profile_has_samples(sum);
   if (!is_empty && was_empty) {
     merged_metrics_free(&merge->metrics);
@@ -196,14 +201,23 @@ bool merge_profile(Merge *merge, const Profile *from, Text root) {
     sum->metadata.count = 0;
   }
   bool is_first = !merge->metrics.list.count;
-  Copier copier;
-  if (merge_start_copier(merge, &copier, from, COPY_MUCH) &&
-      (is_first ? copier_notes : copier_counts)(&copier) && (!is_empty || was_empty)) {
-    if (!is_first) narrow_metadata(builder, from);
-    add_samples(merge, &copier, root);
-  }
-  copier_free(&copier);
+  if (!(is_first ? copier_notes : copier_counts)(&input->copier) || (is_empty && !was_empty))
+    return task_ok(builder->task);
+  if (!is_first) narrow_metadata(builder, from);
+  uint32_t indices[LIMIT_METRICS];
+  if (!match_metrics(merge, from, indices)) return false;
+  for (size_t i = 0; i < from->series.count && task_ok(builder->task); i++)
+    add_series(merge, &input->copier, &from->series.items[i], indices);
   return task_ok(builder->task);
+}
+
+bool merge_profile(Merge *merge, const Profile *from, Text root) {
+  MergeInput input = {0};
+  bool is_added = merge_take_frames(merge, &input, from, root) &&
+                  merge_take_callsites(merge->builder.task, &input) &&
+                  merge_take_samples(merge, &input);
+  merge_input_free(&input);
+  return is_added;
 }
 
 // ---- The result.

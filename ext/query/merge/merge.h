@@ -23,6 +23,19 @@ bool merge_resume(Merge *merge, Task *task, unsigned forget);
 // Adds all of a profile, under a frame named `root` unless its data is NULL.
 bool merge_profile(Merge *merge, const Profile *profile, Text root);
 
+// The same in three steps, each of which must take the inputs in their order. The second needs no
+// merge_resume, and another thread may run it while one takes other inputs through the other two.
+// Zeroed, it may be freed. It must not move.
+typedef struct {
+  Copier copier;
+  uint32_t root_frame; // or NONE
+} MergeInput;
+
+bool merge_take_frames(Merge *merge, MergeInput *input, const Profile *profile, Text root);
+bool merge_take_callsites(Task *task, MergeInput *input);
+bool merge_take_samples(Merge *merge, MergeInput *input);
+static inline void merge_input_free(MergeInput *input) { copier_free(&input->copier); }
+
 // For single stacks: takes note of one input's metrics, and puts the index of each in `indices`.
 bool merge_metrics(Merge *merge, const InputMetric *inputs, size_t count, uint32_t *indices);
 // Starts a copier that brings stacks of `from` into the merge.

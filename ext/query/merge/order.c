@@ -1,5 +1,6 @@
 #include "query/merge/order.h"
 
+#include "base/parallel.h"
 #include "base/sort.h"
 
 static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
@@ -100,44 +101,58 @@ static uint32_t *rank_frames(Task *task, const Profile *profile) {
   return ranks_from(task, order, count);
 }
 
-// The callsites that have siblings, in order of their frames. Most have none.
-static void sort_siblings(Task *task, const Profile *profile, const uint32_t *sizes,
-                          Indices *siblings) {
-  const Trie *callsites = &profile->callsites;
+typedef struct {
+  const Profile *profile;
+  unsigned parts;
+  uint32_t *sizes;  // of each callsite's subtree
+  Indices siblings; // the callsites that have any. Most have none
+  uint32_t *frame_ranks;
+} Survey;
+
+static void survey_part(Task *task, void *shared, unsigned part) {
+  Survey *survey = shared;
+  const Trie *callsites = &survey->profile->callsites;
+  if (part == survey->parts - 1) survey->frame_ranks = rank_frames(task, survey->profile);
+  if (part) return;
+  const uint32_t *sizes = survey->sizes = subtree_sizes(task, callsites->parent, callsites->count);
   for (uint32_t i = 0; i < callsites->count && task_ok(task); i++)
     if (callsites->parent[i] == NONE || sizes[callsites->parent[i]] != sizes[i] + 1)
-      (void)VECTOR_PUSH(task, siblings, i);
-  uint32_t *frame_ranks = rank_frames(task, profile);
+      (void)VECTOR_PUSH(task, &survey->siblings, i);
+}
+
+static void sort_siblings_by_frame(Task *task, Survey *survey) {
+  Indices *siblings = &survey->siblings;
   int64_t *keys = NEW_UNSET(task, int64_t, siblings->count);
   for (size_t i = 0; i < siblings->count && task_ok(task); i++)
-    keys[i] = frame_ranks[callsites->key[siblings->items[i]]];
+    keys[i] = survey->frame_ranks[survey->profile->callsites.key[siblings->items[i]]];
   uint32_t *order = task_ok(task) ? sort_by_key(task, keys, siblings->count) : NULL;
   if (order)
     column_reorder(task, &siblings->items, sizeof *siblings->items, order, siblings->count);
   memory_free(order);
   memory_free(keys);
-  memory_free(frame_ranks);
 }
 
 // Each callsite's position in a depth-first walk that takes siblings in order of their frames.
 static uint32_t *rank_callsites(Task *task, const Profile *profile) {
   const uint32_t *parent = profile->callsites.parent;
   size_t count = profile->callsites.count;
-  uint32_t *sizes = subtree_sizes(task, parent, count), *ranks = NEW(task, uint32_t, count);
+  Survey survey = {.profile = profile,
+                   .parts = parallel_halves(task, count, THREAD_WORTHY_CALLSITES)};
+  if (parallel_run(task, survey.parts, survey_part, &survey)) sort_siblings_by_frame(task, &survey);
+  uint32_t *ranks = NEW(task, uint32_t, count);
   uint32_t *taken = NEW(task, uint32_t, count + 1); // by a node's children so far; the roots' last
-  Indices siblings = {0};
-  if (task_ok(task)) sort_siblings(task, profile, sizes, &siblings);
-  for (size_t i = 0; i < siblings.count && task_ok(task); i++) {
-    uint32_t node = siblings.items[i],
+  for (size_t i = 0; i < survey.siblings.count && task_ok(task); i++) {
+    uint32_t node = survey.siblings.items[i],
              *before = &taken[parent[node] == NONE ? count : parent[node]];
     ranks[node] = *before;
-    *before += sizes[node];
+    *before += survey.sizes[node];
   }
   for (size_t node = 0; node < count && task_ok(task); node++)
     if (parent[node] != NONE) ranks[node] += ranks[parent[node]] + 1;
-  memory_free(siblings.items);
+  memory_free(survey.sizes);
+  memory_free(survey.siblings.items);
+  memory_free(survey.frame_ranks);
   memory_free(taken);
-  memory_free(sizes);
   return ranks;
 }
 

@@ -1,11 +1,11 @@
-// Small packed profiles on their way into a merge. One batch is unpacked on another core while the
-// batch before it is added, so they are added in the order in which they came.
+// Small packed profiles on their way into a merge. They go in batches through four steps, which two
+// cores share, so that the merge takes them in the order in which they came.
 #pragma once
 
 #include "query/merge/merge.h"
 
 // Larger profiles unpack on all cores by themselves.
-enum { MERGE_BATCH_INPUTS = 16, MERGE_BATCH_BYTES = 1 << 20 };
+enum { MERGE_BATCH_INPUTS = 8, MERGE_BATCH_BYTES = 1 << 20 };
 
 typedef struct {
   size_t row;        // for errors
@@ -13,16 +13,19 @@ typedef struct {
   unsigned forget;
 } PackedInput;
 
-typedef struct {
-  PackedInput inputs[MERGE_BATCH_INPUTS];
-  Profile *profiles[MERGE_BATCH_INPUTS];
-  size_t count, size;
-  Pool texts;
-} MergeBatch;
+typedef struct MergeBatch MergeBatch;
+
+typedef enum {
+  TO_UNPACK,
+  TO_TAKE_FRAMES,
+  TO_TAKE_CALLSITES,
+  TO_TAKE_SAMPLES,
+  MERGE_STEPS
+} MergeStep;
 
 // Zeroed, it is empty.
 typedef struct {
-  MergeBatch arriving, unpacked;
+  MergeBatch *batches[MERGE_STEPS]; // by the step that each waits for; NULL where there is none
 } MergeQueue;
 
 // Copies the input. The error that this or the next function gives may be an earlier input's.

@@ -171,3 +171,12 @@ def test_a_locked_unrelated_database_blocks_nothing(db, tmp_path, statement):
         rows(db, "SELECT * FROM other.t")
     assert rows(db, statement) == [("a",)]
     other.close()
+
+
+def test_a_blob_argument_outlives_the_row_that_it_came_from(db):
+    db.execute("CREATE TABLE input(upids, profile)")
+    profiles = [b"a 1\n", b"b;c 2\n"]
+    db.executemany("INSERT INTO input VALUES (?, ?)", zip([b"1,7", b"9,1"], profiles))
+    query = """SELECT DISTINCT upid_group, arg_source FROM input,
+               experimental_flamegraph('perf', NULL, NULL, NULL, upids, NULL, profile)"""
+    assert rows(db, query) == list(zip(["1,7", "9,1"], profiles))

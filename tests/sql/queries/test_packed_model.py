@@ -7,10 +7,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from pprof_files import Pprof
 from random_profiles import MAKERS, naive_top, samples_of, summed, top_of
 from registry import registered_names
 from small_profiles import INPUTS
-from support import DATA, connect, import_profile, metrics, open_profile, pack, rows
+from support import DATA, connect, import_profile, metrics, open_profile, pack, rows, scalar
 
 ONE_SOURCE = [
     "SELECT *, path, address FROM flamegraph(?1, ?2)",
@@ -97,6 +98,47 @@ def test_every_function_gives_the_rows_of_an_import(db, other, name):
             for connection, source in (db, packed), (other, packed), (other, "p"):
                 found = outcome(connection, query, source, json.dumps(options))
                 assert found == expected, (query, options)
+
+
+def expect_a_merge_to_be_what_its_bytes_say(db, other, inputs, queries):
+    """`db` keeps the merge that it has made, and `other` has to read it."""
+    db.execute("CREATE TEMP TABLE input(profile, root)")
+    db.executemany("INSERT INTO input VALUES (?, ?)", inputs)
+    merged = scalar(db, "SELECT flamegraph_merge(profile, root) FROM input")
+    seventh = "SELECT * FROM experimental_flamegraph('{}', NULL, NULL, {}, NULL, ?2, ?1)"
+    for query in [seventh.format(*it) for it in [("perf", "NULL"), ("perf", 2), ("native", 3)]]:
+        assert rows(db, query, merged, None) == rows(other, query, merged, None)
+    for options in [{}, *OPTIONS[:3], *({"metric": metric} for metric in metrics(db, merged))]:
+        for query in queries:
+            found = outcome(db, query, merged, json.dumps(options))
+            assert found == outcome(other, query, merged, json.dumps(options)), (query, options)
+    assert rows(db, "SELECT format FROM flamegraph_info(?)", merged) == [("pprof",)]
+
+
+@pytest.mark.parametrize("seed", range(len(FILES)))
+def test_a_fresh_merge_gives_the_rows_of_its_bytes(db, other, seed):
+    rng, contents = random.Random(seed), list(FILES.values())
+    chosen = [contents[seed], *rng.sample(contents, rng.randint(0, 3))]
+    inputs = [
+        (rng.choice([it, open_profile(other, it)]), rng.choice([None, None, "", "main", 7]))
+        for it in chosen
+    ]
+    expect_a_merge_to_be_what_its_bytes_say(db, other, inputs, ONE_SOURCE)
+
+
+def test_so_does_one_whose_tree_is_made_while_it_is_written(db, other):
+    rng = random.Random(1)
+    stacks = [";".join(f"f{rng.randrange(40)}" for _ in range(12)) for _ in range(4000)]
+    files = ["".join(f"{it} 3\n" for it in rng.sample(stacks, 300)).encode() for _ in range(40)]
+    inputs = [(open_profile(other, it), None) for it in files]
+    expect_a_merge_to_be_what_its_bytes_say(db, other, inputs, ONE_SOURCE[:2])
+
+
+def test_a_merge_has_no_stack_that_only_a_row_of_zeros_had(db, other):
+    zeros = Pprof(("wall", "nanoseconds"))
+    zeros.sample(["main", "idle"], 0)
+    inputs = [(bytes(zeros), None), (b"main;work 2\n", None)]
+    expect_a_merge_to_be_what_its_bytes_say(db, other, inputs, ONE_SOURCE)
 
 
 @pytest.mark.parametrize("name", FILES)
