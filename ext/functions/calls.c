@@ -64,6 +64,16 @@ static Cell tree_cell(Task *task, void *pointer, size_t row, int column) {
   }
 }
 
+static const int64_t *tree_integers(Task *task, void *pointer, int column) {
+  (void)task;
+  const TreeRows *rows = pointer;
+  const ViewColumn *values = rows->view.columns;
+  if (rows->weighted.decimals) return NULL;
+  return column == SELF_VALUE         ? values->self.integers
+         : column == CUMULATIVE_VALUE ? values->cumulative.integers
+                                      : NULL;
+}
+
 static void tree_clear(void *pointer) {
   TreeRows *rows = pointer;
   path_free(&rows->path);
@@ -86,6 +96,7 @@ const TableFunction FLAMEGRAPH = {
     .rows_size = sizeof(TreeRows),
     .compute = tree_compute,
     .cell = tree_cell,
+    .integers = tree_integers,
     .clear = tree_clear};
 
 // ---- flamegraph_top.

@@ -161,6 +161,7 @@ static const TreeSpelling SPELLING = {
          .rows_size = sizeof(Rows),
          .compute = compute,
          .cell = cell,
+         .integers = tree_integers,
          .clear = tree_clear},
     .condition_name = FIND_NAME,
     .condition = run_find,

@@ -159,10 +159,28 @@ Cell tree_cell(Task *task, void *pointer, size_t row, int column) {
   return output->by_node ? datum_cell(output->by_node, row) : amount_cell(output->amounts, row);
 }
 
+const int64_t *tree_integers(Task *task, void *pointer, int column) {
+  TreeRows *rows = pointer;
+  const View *view = &rows->answer.view;
+  if (!view->width.integers) return NULL;
+  switch (column - rows->argument_count) {
+  case NODE_SELF: return view->columns[0].self.integers;
+  case NODE_CUMULATIVE: return view->columns[0].cumulative.integers;
+  case NODE_X_START: return view->x_start.integers;
+  case NODE_X_END:
+    rows->x_ends = NEW_UNSET(task, int64_t, view->count);
+    for (size_t row = 0; rows->x_ends && row < view->count; row++)
+      rows->x_ends[row] = view->x_start.integers[row] + view->width.integers[row];
+    return rows->x_ends;
+  default: return NULL;
+  }
+}
+
 void tree_clear(void *pointer) {
   TreeRows *rows = pointer;
   tree_answer_free(&rows->answer);
   memory_free(rows->outputs);
+  memory_free(rows->x_ends);
   cache_release(rows->tree);
 }
 
@@ -310,4 +328,5 @@ const TreeSpelling FLAMEGRAPH_TREE = {
                  .rows_size = sizeof(TreeRows),
                  .compute = tree_compute,
                  .cell = tree_cell,
+                 .integers = tree_integers,
                  .clear = tree_clear}};

@@ -25,6 +25,7 @@ typedef struct {
   void *rows;
   size_t count;
   const int64_t *integers[DIRECT_COLUMNS]; // those that the function has given
+  bool was_asked[DIRECT_COLUMNS];          // for those
   uint32_t *by_group;                      // rows in order of the group column
   int64_t *groups;                         // that column, in that order
 } Result;
@@ -305,19 +306,22 @@ __attribute__((noinline)) static int give_cell(FunctionCursor *cursor, sqlite3_c
                                                int column) {
   sqlite3_vtab *table = cursor->base.pVtab;
   const TableFunction *function = cursor->function;
+  Result *result = &cursor->result;
   int position = column - function->first_argument;
   if (position >= 0 && position < function->argument_count) {
     // In f(x, options), a bare `options` is the function's own, which SQLite compares with itself.
-    if (!argument_is_given(&cursor->result.arguments[position]) && cursor->last_read == column)
+    if (!argument_is_given(&result->arguments[position]) && cursor->last_read == column)
       fail_for_lost_argument(&cursor->task);
-    result_argument(cursor, context, &cursor->result.arguments[position]);
+    result_argument(cursor, context, &result->arguments[position]);
   } else {
     size_t row = cursor_row(cursor, cursor->position);
-    Cell cell = function->cell(&cursor->task, cursor->result.rows, row, column);
+    Cell cell = function->cell(&cursor->task, result->rows, row, column);
     if (task_ok(&cursor->task)) result_cell(context, cell);
-    if (function->integers && column < DIRECT_COLUMNS && task_ok(&cursor->task))
-      cursor->result.integers[column] =
-          function->integers(&cursor->task, cursor->result.rows, column);
+    if (function->integers && column < DIRECT_COLUMNS && !result->was_asked[column] &&
+        task_ok(&cursor->task)) {
+      result->was_asked[column] = true;
+      result->integers[column] = function->integers(&cursor->task, result->rows, column);
+    }
   }
   cursor->last_read = column;
   if (task_ok(&cursor->task)) return SQLITE_OK;

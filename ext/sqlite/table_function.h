@@ -28,6 +28,7 @@ typedef struct {
   // Never asked for an argument.
   Cell (*cell)(Task *task, void *rows, size_t row, int column);
   // Optional, and a good deal faster: a whole column by row, if it is all integers. Else NULL.
+  // Asked at most once for each column.
   const int64_t *(*integers)(Task *task, void *rows, int column);
   void (*clear)(void *rows); // also after a failure
 } TableFunction;
