@@ -94,7 +94,8 @@ typedef struct {
   VECTOR(Mapping) mappings;
   VECTOR(Symbol) symbols;
   VECTOR(Frame) frames;
-  Trie callsites; // keyed by frame
+  Trie callsites;              // keyed by frame
+  bool has_distinct_callsites; // no two siblings have the same frame; false if that is not known
 
   VECTOR(Process) processes;
   VECTOR(Thread) threads;

@@ -179,7 +179,8 @@ static bool take_chunk(void *shared, unsigned slot, Text lines) {
 }
 
 static bool folded_read(Input *input, Builder *builder, const ReadOptions *options) {
-  const Profile *profile = builder->profile;
+  Profile *profile = builder->profile;
+  profile->has_distinct_callsites = true;
   Reader reader = {.input = input, .suspicion = {.is_ruled_out = options->format != NULL}};
   if (folded_stacks_start(&reader.stacks, builder, TEXT("samples"), TEXT("count")) &&
       chunks_read(input, (ChunkReader){scan_chunk, take_chunk, &reader})) {

@@ -165,9 +165,31 @@ static void add_steps(Merger *merger, uint32_t first, uint32_t end) {
   }
 }
 
+// Where each frame is a function of its own, as in most folded files, there is nothing to merge.
+// False, with no error, as soon as that turns out not to be so.
+static bool copy_callsites(Merger *merger) {
+  const Trie *callsites = &merger->profile->callsites;
+  CallTree *tree = merger->tree;
+  for (uint32_t i = 0; i < callsites->count; i++) {
+    const KeyRun *run = &merger->run_of_frame[callsites->key[i]];
+    size_t known = tree->functions.count;
+    if (!run->count &&
+        (!name_frame(merger, callsites->key[i]) || run->count > 1 || run->first != known))
+      return false;
+    tree->nodes.parent[i] = callsites->parent[i];
+    tree->nodes.key[i] = run->first;
+    tree->node_of_callsite[i] = i;
+  }
+  tree->nodes.count = callsites->count;
+  return task_tick(merger->task, callsites->count);
+}
+
 static bool merge_callsites(Merger *merger) {
   Task *task = merger->task;
-  for (uint32_t first = 0, end; first < merger->profile->callsites.count; first = end) {
+  if (merger->profile->has_distinct_callsites && merger->namer.shape && copy_callsites(merger))
+    return true;
+  for (uint32_t first = 0, end; first < merger->profile->callsites.count && task_ok(task);
+       first = end) {
     end = list_steps(merger, first);
     size_t steps = merger->step_keys.count;
     if (!task_tick(task, steps) || !VECTOR_RESERVE(task, &merger->step_nodes, steps)) break;
@@ -175,7 +197,6 @@ static bool merge_callsites(Merger *merger) {
     trie_follow_paths(&merger->tree->nodes, merger->step_keys.items, merger->paths,
                       merger->path_count, merger->step_nodes.items);
     add_steps(merger, first, end);
-    if (!task_ok(task)) break;
   }
   return task_ok(task);
 }
@@ -247,7 +268,7 @@ void call_tree_free(CallTree *tree) {
 
 // ---- Leaves.
 
-enum { THREAD_WORTHY_ROWS = 200000 };
+enum { THREAD_WORTHY_ROWS = 200000, PASSES_BEFORE_NUMBERING = 3 };
 
 typedef struct {
   const Series *series;
@@ -293,12 +314,13 @@ static bool number_leaves(Task *task, const CallTree *tree, const Series *series
   return task_ok(task);
 }
 
-Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot) {
-  bool was_asked = tree->slots[slot].was_asked;
-  tree->slots[slot].was_asked = true;
-  if (!was_asked || series->count <= tree->nodes.count) return &tree->all_nodes;
+Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot,
+                         unsigned passes) {
   Leaves *leaves = &tree->slots[slot].numbered;
-  return leaves->leaf_of_row || number_leaves(task, tree, series, leaves) ? leaves : NULL;
+  if (leaves->leaf_of_row) return leaves;
+  tree->slots[slot].passes += series->count > tree->nodes.count ? 2 * passes : passes;
+  if (tree->slots[slot].passes <= PASSES_BEFORE_NUMBERING) return &tree->all_nodes;
+  return number_leaves(task, tree, series, leaves) ? leaves : NULL;
 }
 
 CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed) {

@@ -7,14 +7,15 @@
 // difference of two of these and a pass over its ends. See tally.c.
 typedef struct {
   uint32_t metric;
+  unsigned long_passes; // over that metric so far
   size_t block_rows, block_count;
-  int64_t *sums_before; // by block from 1, then by leaf; NULL if sums may overflow
+  int64_t *sums_before; // by block from 1, then by leaf; NULL until made, or if sums may overflow
   bool *has_origin;     // by origin: whether a row has it
 } BlockSums;
 
 // The nodes at which a series' samples can end. At first those are all nodes. But samples end at
 // few, and numbering just those keeps a pass in the processor's cache. That costs more than a pass,
-// so it waits until a long series is asked for a second time.
+// so it waits until there have been a few.
 typedef struct {
   size_t count;
   const uint32_t *node_of_callsite;
@@ -36,7 +37,7 @@ typedef struct {
   Indices depths, symbols;
   Leaves all_nodes;
   struct {
-    bool was_asked;
+    unsigned passes; // so far; one over a long series counts twice
     Leaves numbered;
   } * slots; // for each series and one more
   size_t slot_count;
@@ -47,7 +48,9 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape);
 void call_tree_free(CallTree *tree);
 
 // `slot` tells the series from the tree's others: its index in the profile, or else their number.
-Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot);
+// The caller is about to make so many passes over it.
+Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint32_t slot,
+                         unsigned passes);
 
 // A profile, with the trees that most queries share, each made when first needed.
 typedef struct {

@@ -157,7 +157,9 @@ bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQ
   if (result->selected.begin >= result->selected.end) return true;
   CallTree *tree = indexed_stored_names(task, indexed);
   uint32_t slot = result->samples == profile ? index : (uint32_t)profile->series.count;
-  result->leaves = tree ? call_tree_leaves(task, tree, series, slot) : NULL;
+  result->leaves =
+      tree ? call_tree_leaves(task, tree, series, slot, query->is_heap ? series->metric_count : 1)
+           : NULL;
   if (!result->leaves) return false;
   result->tree = tree;
   result->count = tree->nodes.count;

@@ -104,7 +104,8 @@ static void make_block_sums(Task *task, Rows rows, size_t row_count, size_t leaf
   }
 }
 
-// The block sums that serve this selection, or NULL. Only numbered leaves get them.
+// The block sums that serve this selection, or NULL. They cost a pass to make, so that waits until
+// a second long pass over numbered leaves.
 static const BlockSums *find_block_sums(Task *task, const Profile *profile, Leaves *leaves,
                                         const Selected *selected, uint32_t metric, Rows rows) {
   size_t leaf_count = leaves->count, row_count = profile->series.items[selected->series].count;
@@ -114,13 +115,11 @@ static const BlockSums *find_block_sums(Task *task, const Profile *profile, Leav
   BlockSums fresh = {.metric = metric,
                      .block_rows = block_rows,
                      .block_count = (row_count + block_rows / 2) / block_rows};
-  if (at == leaves->blocks.count) {
-    if (!VECTOR_PUSH(task, &leaves->blocks, fresh)) return NULL;
-    rows.takes = NULL;
-    make_block_sums(task, rows, row_count, leaf_count, profile->origins.count,
-                    &leaves->blocks.items[at]);
-  }
-  const BlockSums *blocks = &leaves->blocks.items[at];
+  if (at == leaves->blocks.count && !VECTOR_PUSH(task, &leaves->blocks, fresh)) return NULL;
+  BlockSums *blocks = &leaves->blocks.items[at];
+  rows.takes = NULL;
+  if (++blocks->long_passes == 2)
+    make_block_sums(task, rows, row_count, leaf_count, profile->origins.count, blocks);
   if (!blocks->sums_before) return NULL;
   for (uint32_t origin = 0; selected->takes_origin && origin < profile->origins.count; origin++)
     if (blocks->has_origin[origin] && !selected->takes_origin[origin]) return NULL;

@@ -43,8 +43,9 @@ static bool weigh(Task *task, const Selected *selected, uint32_t count, Weighted
   if (shaped->group_of_origin)
     return weigh_groups(task, shaped, selected, weighted->metric, &weighted->self) &&
            (count == NONE || weigh_groups(task, shaped, selected, count, &weighted->counts));
-  Leaves *leaves = call_tree_leaves(
-      task, shaped->tree, &shaped->profile->series.items[selected->series], selected->series);
+  Leaves *leaves =
+      call_tree_leaves(task, shaped->tree, &shaped->profile->series.items[selected->series],
+                       selected->series, count == NONE ? 1 : 2);
   return leaves &&
          weigh_leaves(task, shaped, leaves, selected, weighted->metric, &weighted->self) &&
          (count == NONE || weigh_leaves(task, shaped, leaves, selected, count, &weighted->counts));
