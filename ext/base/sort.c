@@ -24,8 +24,7 @@ size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound) 
 }
 
 static int compare_numbers(const void *a, const void *b) {
-  int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-  return (left > right) - (left < right);
+  return number_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 void numbers_sort(int64_t *numbers, size_t count) {

@@ -3,6 +3,17 @@
 
 #include "base/memory.h"
 
+static inline int number_compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
+
+static inline uint64_t common_divisor(uint64_t a, uint64_t b) {
+  while (b) {
+    uint64_t remainder = a % b;
+    a = b;
+    b = remainder;
+  }
+  return a;
+}
+
 bool numbers_ascend(const int64_t *numbers, size_t count);
 // The first index whose number is at least `bound`, in ascending numbers.
 size_t numbers_lower_bound(const int64_t *numbers, size_t count, int64_t bound);

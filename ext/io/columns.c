@@ -1,6 +1,7 @@
 #include "io/columns.h"
 
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "io/protobuf.h"
 
 enum {
@@ -142,15 +143,6 @@ static uint64_t encode(Coding coding, uint64_t *codes, size_t count) {
       codes[i] = (int64_t)codes[i] == INT64_MIN ? 0 : codes[i] + ((int64_t)codes[i] >= 0);
   }
   return start;
-}
-
-static uint64_t common_divisor(uint64_t a, uint64_t b) {
-  while (b) {
-    uint64_t remainder = a % b;
-    a = b;
-    b = remainder;
-  }
-  return a;
 }
 
 // Takes the base off the codes and divides them by the scale, as times in microseconds allow.

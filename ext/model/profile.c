@@ -112,6 +112,22 @@ StringId profile_label_value(const Profile *profile, StringId labels, Text name)
   return NO_STRING;
 }
 
+int profile_compare_strings(const Profile *profile, StringId a, StringId b) {
+  if (a == b || !a || !b) return number_compare(a, b);
+  return text_compare(profile_text(profile, a), profile_text(profile, b));
+}
+
+int profile_compare_labels(const Profile *profile, StringId a, StringId b) {
+  size_t count = profile_label_count(profile, a);
+  int order = number_compare((int64_t)count, (int64_t)profile_label_count(profile, b));
+  for (size_t i = 0; !order && i < count; i++) {
+    Label left = profile_label(profile, a, i), right = profile_label(profile, b, i);
+    order = profile_compare_strings(profile, left.name, right.name);
+    if (!order) order = profile_compare_strings(profile, left.value, right.value);
+  }
+  return order;
+}
+
 Text profile_metadata(const Profile *profile, Text key) {
   for (size_t i = 0; i < profile->metadata.count; i++)
     if (text_equals(profile_text(profile, profile->metadata.items[i].name), key))

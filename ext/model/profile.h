@@ -159,6 +159,9 @@ static inline size_t profile_label_count(const Profile *profile, StringId labels
 Label profile_label(const Profile *profile, StringId labels, size_t index);
 // The value of the set's label, or NO_STRING.
 StringId profile_label_value(const Profile *profile, StringId labels, Text name);
+// Orders that do not depend on how the profile was built. NO_STRING comes first.
+int profile_compare_strings(const Profile *profile, StringId a, StringId b);
+int profile_compare_labels(const Profile *profile, StringId a, StringId b);
 // The value of a metadata key; its data is NULL if there is none.
 Text profile_metadata(const Profile *profile, Text key);
 

@@ -173,10 +173,10 @@ static bool load_cpu_series(Loader *loader, IndexedProfile *indexed) {
   builder_series(loader->builder, SERIES_TIMED);
   builder_metric(loader->builder, TEXT("samples"), TEXT("count"));
   Task *task = &loader->call->task;
-  bool merges = !loader->wants_details && parallel_parts(task, indexed->profile->callsites.count,
-                                                         THREAD_WORTHY_CALLSITES) > 1;
+  size_t callsites = loader->wants_details ? 0 : indexed->profile->callsites.count;
   return load_threads(loader) &&
-         parallel_run(task, merges ? 2 : 1, load_or_merge, &(LoadAndMerge){loader, indexed});
+         parallel_run(task, parallel_halves(task, callsites, THREAD_WORTHY_CALLSITES),
+                      load_or_merge, &(LoadAndMerge){loader, indexed});
 }
 
 static bool load_heap_series(Loader *loader) {

@@ -51,15 +51,14 @@ static void run_part(Task *task, void *shared, unsigned part) {
 
 bool indexed_pack(IndexedProfile *indexed, Buffer *out, bool *kept_all) {
   Task *task = out->task;
-  bool is_large =
-      parallel_parts(task, indexed->profile->callsites.count, THREAD_WORTHY_CALLSITES) > 1;
   const Profile *profile = indexed->profile;
-  const Series *samples =
-      &profile->series.items[profile->metrics.items[profile->default_metric].series];
+  size_t samples =
+      profile->series.items[profile->metrics.items[profile->default_metric].series].count;
   Packing packing = {.indexed = indexed,
                      .out = out,
-                     .parts = is_large ? 2 : 1,
-                     .leaves_a_core = is_large && samples->count < profile->callsites.count};
+                     .parts =
+                         parallel_halves(task, profile->callsites.count, THREAD_WORTHY_CALLSITES)};
+  packing.leaves_a_core = packing.parts > 1 && samples < profile->callsites.count;
   if (parallel_run(task, packing.parts, run_part, &packing) &&
       packer_finish(packing.packer, packing.has_top ? &packing.top : NULL) && kept_all)
     *kept_all = packer_kept_all(packing.packer);

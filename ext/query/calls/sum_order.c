@@ -22,33 +22,15 @@ bool copy_processes_in_order(Copier *copier, const Selected *selections, size_t 
   return task_ok(task);
 }
 
-static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
-
-static int compare_strings(const Profile *profile, StringId a, StringId b) {
-  int order = text_compare(profile_text(profile, a), profile_text(profile, b));
-  return order ? order : compare_numbers(a != NO_STRING, b != NO_STRING);
-}
-
-static int compare_labels(const Profile *profile, StringId a, StringId b) {
-  size_t count = profile_label_count(profile, a);
-  int order = compare_numbers((int64_t)count, (int64_t)profile_label_count(profile, b));
-  for (size_t i = 0; !order && i < count; i++) {
-    Label one = profile_label(profile, a, i), other = profile_label(profile, b, i);
-    order = compare_strings(profile, one.name, other.name);
-    if (!order) order = compare_strings(profile, one.value, other.value);
-  }
-  return order;
-}
-
 static int compare_origins(const void *context, uint32_t a, uint32_t b) {
   const Profile *profile = context;
   Origin one = profile->origins.items[a], other = profile->origins.items[b];
   Thread first = profile->threads.items[one.thread], second = profile->threads.items[other.thread];
-  int order = compare_numbers(first.process, second.process);
-  if (!order) order = compare_numbers(first.tid, second.tid);
-  if (!order) order = compare_strings(profile, first.name, second.name);
-  if (!order) order = compare_numbers(one.cpu, other.cpu);
-  return order ? order : compare_labels(profile, one.labels, other.labels);
+  int order = number_compare(first.process, second.process);
+  if (!order) order = number_compare(first.tid, second.tid);
+  if (!order) order = profile_compare_strings(profile, first.name, second.name);
+  if (!order) order = number_compare(one.cpu, other.cpu);
+  return order ? order : profile_compare_labels(profile, one.labels, other.labels);
 }
 
 // Each origin's place in that order, for the caller to free.

@@ -3,43 +3,25 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 
-static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
-
-static int compare_strings(const Profile *profile, StringId a, StringId b) {
-  if (a == b || !a || !b) return compare_numbers(a, b);
-  return text_compare(profile_text(profile, a), profile_text(profile, b));
-}
-
 // For frames of one name.
 static int compare_frames(const void *context, uint32_t a, uint32_t b) {
   const Profile *profile = context;
   const Frame *left = &profile->frames.items[a], *right = &profile->frames.items[b];
   const Mapping *ours = &profile->mappings.items[left->mapping];
   const Mapping *theirs = &profile->mappings.items[right->mapping];
-  int order = compare_strings(profile, ours->name, theirs->name);
-  if (!order) order = compare_strings(profile, ours->build_id, theirs->build_id);
-  if (!order) order = compare_numbers((int64_t)left->address, (int64_t)right->address);
-  if (!order) order = compare_numbers(left->symbol_count, right->symbol_count);
+  int order = profile_compare_strings(profile, ours->name, theirs->name);
+  if (!order) order = profile_compare_strings(profile, ours->build_id, theirs->build_id);
+  if (!order) order = number_compare((int64_t)left->address, (int64_t)right->address);
+  if (!order) order = number_compare(left->symbol_count, right->symbol_count);
   for (uint32_t i = 0; !order && i < left->symbol_count; i++) {
     Symbol one = frame_function(profile, left, i), other = frame_function(profile, right, i);
-    order = compare_strings(profile, one.name, other.name);
-    if (!order) order = compare_strings(profile, one.source_file, other.source_file);
-    if (!order) order = compare_numbers(one.line, other.line);
+    order = profile_compare_strings(profile, one.name, other.name);
+    if (!order) order = profile_compare_strings(profile, one.source_file, other.source_file);
+    if (!order) order = number_compare(one.line, other.line);
   }
-  if (!order) order = compare_numbers((int64_t)ours->start, (int64_t)theirs->start);
-  if (!order) order = compare_numbers((int64_t)ours->end, (int64_t)theirs->end);
-  return order ? order : compare_numbers((int64_t)ours->file_offset, (int64_t)theirs->file_offset);
-}
-
-static int compare_labels(const Profile *profile, StringId a, StringId b) {
-  size_t count = profile_label_count(profile, a);
-  int order = compare_numbers((int64_t)count, (int64_t)profile_label_count(profile, b));
-  for (size_t i = 0; !order && i < count; i++) {
-    Label left = profile_label(profile, a, i), right = profile_label(profile, b, i);
-    order = compare_strings(profile, left.name, right.name);
-    if (!order) order = compare_strings(profile, left.value, right.value);
-  }
-  return order;
+  if (!order) order = number_compare((int64_t)ours->start, (int64_t)theirs->start);
+  if (!order) order = number_compare((int64_t)ours->end, (int64_t)theirs->end);
+  return order ? order : number_compare((int64_t)ours->file_offset, (int64_t)theirs->file_offset);
 }
 
 static int compare_origins(const void *context, uint32_t a, uint32_t b) {
@@ -49,16 +31,17 @@ static int compare_origins(const void *context, uint32_t a, uint32_t b) {
   const Thread *right = &profile->threads.items[origins[b].thread];
   const Process *ours = &profile->processes.items[left->process];
   const Process *theirs = &profile->processes.items[right->process];
-  int order = compare_numbers(ours->pid, theirs->pid);
-  if (!order) order = compare_strings(profile, ours->name, theirs->name);
-  if (!order) order = compare_numbers(left->tid, right->tid);
-  if (!order) order = compare_strings(profile, left->name, right->name);
-  return order ? order : compare_labels(profile, origins[a].labels, origins[b].labels);
+  int order = number_compare(ours->pid, theirs->pid);
+  if (!order) order = profile_compare_strings(profile, ours->name, theirs->name);
+  if (!order) order = number_compare(left->tid, right->tid);
+  if (!order) order = profile_compare_strings(profile, left->name, right->name);
+  return order ? order : profile_compare_labels(profile, origins[a].labels, origins[b].labels);
 }
 
 static int compare_metadata(const void *context, uint32_t a, uint32_t b) {
   const Profile *profile = context;
-  return compare_strings(profile, profile->metadata.items[a].name, profile->metadata.items[b].name);
+  return profile_compare_strings(profile, profile->metadata.items[a].name,
+                                 profile->metadata.items[b].name);
 }
 
 // The caller frees the results of these two, and checks the task.
@@ -79,7 +62,7 @@ static uint32_t *ranks_from(Task *task, uint32_t *order, size_t count) {
 }
 
 static int compare_string_ids(const void *profile, uint32_t a, uint32_t b) {
-  return compare_strings(profile, a, b);
+  return profile_compare_strings(profile, a, b);
 }
 
 // There are far fewer names than frames, so those are ranked first, and only frames of one name are

@@ -68,15 +68,6 @@ static uint32_t parent_of(const Index *index, uint32_t row) {
 
 // ---- Weights.
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  while (b) {
-    int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 // No sum overflows, as the picture has added up the magnitudes.
 static bool gather_columns(Index *index) {
   const Picture *picture = index->picture;
@@ -107,7 +98,8 @@ static bool choose_columns(Index *index) {
     const int64_t *weights = index->columns[side];
     int64_t step = 0;
     for (uint32_t row = 0; row < index->root && step != 1; row++)
-      if (weights[row] && weights[row] != step) step = common_divisor(weights[row], step);
+      if (weights[row] && weights[row] != step)
+        step = (int64_t)common_divisor((uint64_t)weights[row], (uint64_t)step);
     index->steps[side] = step ? step : 1;
   }
   return true;
