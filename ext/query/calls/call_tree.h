@@ -19,12 +19,13 @@ typedef struct {
 typedef struct {
   size_t count;
   const uint32_t *node_of_callsite;
-  uint32_t *leaf_of_row, *node_of_leaf; // NULL while the leaves are the nodes
+  uint32_t *leaf_of_row; // NULL while the leaves are the nodes
+  uint32_t *node_of_leaf;
   VECTOR(BlockSums) blocks;
 } Leaves;
 
 static inline uint32_t leaves_node(const Leaves *leaves, size_t leaf) {
-  return leaves->node_of_leaf ? leaves->node_of_leaf[leaf] : (uint32_t)leaf;
+  return leaves->leaf_of_row ? leaves->node_of_leaf[leaf] : (uint32_t)leaf;
 }
 
 typedef struct {

@@ -13,7 +13,7 @@ static bool cover_nodes(Task *task, Numbers *values, size_t count) {
 static bool weigh_leaves(Task *task, const ShapedTree *shaped, Leaves *leaves,
                          const Selected *selected, uint32_t metric, Numbers *values) {
   int64_t *sums = tally_leaves(task, shaped->profile, leaves, selected, metric);
-  if (sums && !leaves->node_of_leaf) {
+  if (sums && !leaves->leaf_of_row) {
     *values = (Numbers){.items = sums, .count = leaves->count, .capacity = leaves->count};
     return true;
   }

@@ -11,7 +11,7 @@ from pprof_files import Pprof
 from random_profiles import MAKERS, naive_top, samples_of, summed, top_of
 from registry import registered_names
 from small_profiles import INPUTS
-from support import DATA, connect, import_profile, metrics, open_profile, pack, rows, scalar
+from support import DATA, connect, import_profile, metrics, open_profile, pack, rows, scalar, stacks
 
 ONE_SOURCE = [
     "SELECT *, path, address FROM flamegraph(?1, ?2)",
@@ -199,3 +199,13 @@ def test_select_options_pack_a_part(db, seed):
     assert samples_of(db, packed) == sorted(part, key=lambda sample: sample.ts)
     assert top_of(db, packed) == naive_top(part)
     assert pack(db, open_profile(db, content), **options) == packed
+
+
+def test_a_metric_without_samples_weighs_nothing_however_often_it_is_asked(db):
+    zeros = Pprof(("wall", "nanoseconds"))
+    zeros.sample(["main"], 0)
+    query = "SELECT flamegraph_merge(column1) FROM (VALUES (?), (?))"
+    merged = scalar(db, query, bytes(zeros), b"main;work 2\n")
+    for _ in range(8):
+        assert stacks(db, merged, metric="wall") == {}
+        assert stacks(db, merged, metric="samples") == {("main", "work"): 2}
