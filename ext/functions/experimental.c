@@ -75,7 +75,7 @@ static bool read_upids(Task *task, sqlite3_value **arguments, Rows *rows, Number
   Text group = arguments[IN_UPID_GROUP] ? value_text(task, arguments[IN_UPID_GROUP]) : (Text){0};
   rows->has_upid_group = group.data != NULL;
   rows->upid_group.task = task;
-  buffer_append(&rows->upid_group, group);
+  if (group.data) buffer_append(&rows->upid_group, group);
   if (rows->upid != NO_NUMBER) return VECTOR_PUSH(task, upids, rows->upid);
   for (Text words = group; words.size && task_ok(task);) {
     Text word = text_trim(text_split(&words, ','));

@@ -11,7 +11,6 @@
 enum { SEEDS = 120 };
 
 // readers.h declares it weak, which would leave the reader out of this program.
-extern const Format PPROF_FORMAT;
 
 typedef struct {
   Builder builder;

@@ -7,8 +7,8 @@
 
 static bool collapse_direct(Task *task, const Trie *tree, Trie *collapsed, uint32_t *target) {
   for (size_t node = 0; node < tree->count && task_tick(task, 1); node++) {
-    uint32_t parent = tree->parent[node] == NONE ? NONE : target[tree->parent[node]];
-    bool calls_itself = parent != NONE && collapsed->key[parent] == tree->key[node];
+    uint32_t caller = tree->parent[node], parent = caller == NONE ? NONE : target[caller];
+    bool calls_itself = caller != NONE && tree->key[caller] == tree->key[node];
     target[node] = calls_itself ? parent : trie_child(task, collapsed, parent, tree->key[node]);
   }
   return task_ok(task);

@@ -85,7 +85,7 @@ static void make_block_sums(Task *task, Rows rows, size_t row_count, size_t leaf
   uint64_t bits = 0;
   for (size_t row = 0; rows.values && row < row_count; row++)
     bits |= (uint64_t)(rows.values[row] < 0 ? ~rows.values[row] : rows.values[row]);
-  if (bits >= INT64_MAX / 4 / row_count) return;
+  if (bits >= INT64_MAX / 4 / (row_count + 1)) return;
   int64_t *sums = NEW(task, int64_t, blocks->block_count * leaf_count);
   bool *has_origin = NEW(task, bool, origin_count);
   for (size_t row = 0; has_origin && row < row_count; row++)
