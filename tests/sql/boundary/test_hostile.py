@@ -108,12 +108,15 @@ def test_the_bait_works(db, bait):
 def test_a_schema_cannot_call_what_is_direct_only(path, bait, function, definition, use):
     plant(path, "t", definition.format(f"{function}('{bait.path}')"))
     refusal = f"unsafe use of {function}"
-    if function in ("flamegraph_import", "flamegraph_drop"):
+    if function in ("flamegraph_import", "flamegraph_drop") and sqlite3.sqlite_version_info < (
+        3,
+        41,
+    ):
         if "y AS" in definition:
             refusal = "non-deterministic functions prohibited"
-        elif "CHECK" in definition and "INSERT" in use and sqlite3.sqlite_version_info < (3, 41):
+        elif "CHECK" in definition and "INSERT" in use:
             refusal = f"{function}: it cannot write while an INSERT"
-        elif "pragma_" in use and sqlite3.sqlite_version_info < (3, 41):
+        elif "pragma_" in use:
             refusal = "SQL logic error"  # that table passes on no message
     assert refusal in shell(path, use)
     assert not bait.was_opened()
