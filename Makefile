@@ -14,10 +14,13 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 has_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
 WITH_LIBDW ?= $(call has_header,elfutils/libdwfl.h)
 WITH_LIBIBERTY ?= $(call has_header,libiberty/demangle.h)
+WITH_LIBARCHIVE ?= $(call has_header,archive.h)
 
 # Expanded at first use, which in `make deps test` is after the packages are installed.
-FEATURES = $(eval FEATURES := -DWITH_LIBDW=$(WITH_LIBDW) -DWITH_LIBIBERTY=$(WITH_LIBIBERTY))$(FEATURES)
-LIBS = -lpcre2-8 -lz -lzstd -lyajl -lm -pthread \
+FEATURES = $(eval FEATURES := -DWITH_LIBDW=$(WITH_LIBDW) -DWITH_LIBIBERTY=$(WITH_LIBIBERTY) \
+  -DWITH_LIBARCHIVE=$(WITH_LIBARCHIVE))$(FEATURES)
+# libarchive is not among these: ext/io/libarchive.c loads it when it is first needed.
+LIBS = -lpcre2-8 -lz -lzstd -lyajl -lm -ldl -pthread \
   $(if $(filter -DWITH_LIBDW=1,$(FEATURES)),-ldw -lelf) \
   $(if $(filter -DWITH_LIBIBERTY=1,$(FEATURES)),-liberty)
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wstrict-prototypes \

@@ -29,6 +29,7 @@ missing() {
   optional)
     need libdw-dev header elfutils/libdwfl.h
     need libiberty-dev header libiberty/demangle.h
+    need libarchive-dev header archive.h
     ;;
   test)
     need sqlite3 program sqlite3

@@ -1,5 +1,6 @@
 #include "base/os.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -142,6 +143,19 @@ int64_t os_write(int descriptor, const void *bytes, size_t size) {
 const char *os_descriptor_path(int descriptor, Path *path) {
   (void)snprintf(path->text, sizeof path->text, "/proc/self/fd/%d", descriptor);
   return path->text;
+}
+
+// ---- Shared libraries.
+
+void *os_library(const char *name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE); }
+
+OsFunction os_library_function(void *library, const char *name) {
+  // ISO C has no cast from a pointer to data to a pointer to a function.
+  union {
+    void *address;
+    OsFunction function;
+  } found = {dlsym(library, name)};
+  return found.function;
 }
 
 // ---- The running kernel.

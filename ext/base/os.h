@@ -98,6 +98,14 @@ int64_t os_write(int descriptor, const void *bytes, size_t size);
 // A path by which an open file can be opened again, even one without a name.
 const char *os_descriptor_path(int descriptor, Path *path);
 
+// ---- Shared libraries.
+
+// Loads a library, which then stays loaded for the life of the process. NULL if it cannot be.
+void *os_library(const char *name);
+// A function of that library, to be cast to its type; or NULL.
+typedef void (*OsFunction)(void);
+OsFunction os_library_function(void *library, const char *name);
+
 // ---- The running kernel.
 
 // Whether `uname -r` and `uname -n` give these.

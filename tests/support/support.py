@@ -14,7 +14,7 @@ EXTENSION = str(ROOT / os.environ.get("FLAMEGRAPH_EXTENSION", "build/flamegraph.
 
 
 def built_with(library):
-    """Whether the build has LIBDW or LIBIBERTY, by the flags that make keeps beside it."""
+    """Whether the build has LIBDW, LIBIBERTY or LIBARCHIVE, by the flags kept beside it."""
     flags = Path(EXTENSION).with_name("flags").read_text()
     [value] = re.findall(rf"-DWITH_{library}=([01])\b", flags)
     return value == "1"
