@@ -67,7 +67,8 @@ CREATE TABLE IF NOT EXISTS stack_profile_mapping(
 -- A set's highest id is its outermost function. The others were inlined into that.
 CREATE TABLE IF NOT EXISTS stack_profile_symbol(
   id INTEGER PRIMARY KEY, symbol_set_id INTEGER, name TEXT, source_file TEXT, line_number INTEGER,
-  inlined INTEGER
+  inlined INTEGER,
+  flamegraph_column INTEGER, flamegraph_start_line INTEGER -- from 1; the second is the function's
 );
 
 CREATE TABLE IF NOT EXISTS stack_profile_frame(

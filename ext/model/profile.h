@@ -23,7 +23,19 @@ typedef struct {
 typedef struct {
   StringId name, source_file;
   int64_t line; // from 1, or NO_NUMBER
+  // These count from 1 too, and are 0 if not known.
+  uint32_t column, start_line; // in that line; and where the function begins
 } Symbol;
+
+// Whether it says more than its name.
+static inline bool symbol_has_place(Symbol symbol) {
+  return symbol.source_file || symbol.line != NO_NUMBER || symbol.column || symbol.start_line;
+}
+
+// A number from a file, as a column or a start line.
+static inline uint32_t symbol_position(int64_t number) {
+  return number > 0 && number <= INT32_MAX ? (uint32_t)number : 0;
+}
 
 // With symbols a frame stands for those, the outermost first; without, for its own name.
 typedef struct {
@@ -177,8 +189,8 @@ static inline uint32_t frame_function_count(const Frame *frame) {
 }
 static inline Symbol frame_function(const Profile *profile, const Frame *frame, uint32_t index) {
   if (frame->symbol_count) return profile->symbols.items[frame->first_symbol + index];
-  return (Symbol){frame->deobfuscated_name ? frame->deobfuscated_name : frame->name, NO_STRING,
-                  NO_NUMBER};
+  return (Symbol){.name = frame->deobfuscated_name ? frame->deobfuscated_name : frame->name,
+                  .line = NO_NUMBER};
 }
 
 // ---- The columns of a series and its metrics, kept in step.

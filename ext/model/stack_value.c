@@ -46,6 +46,8 @@ bool stack_value_write(const Profile *profile, uint32_t callsite, Buffer *out) {
       put_text(out, profile_text(profile, symbol.name), &name);
       put_text(out, profile_text(profile, symbol.source_file), &source_file);
       number_write(out, symbol.line < 0 ? -1 : symbol.line);
+      number_write(out, symbol.column);
+      number_write(out, symbol.start_line);
     }
   }
   memory_free(path.items);
@@ -83,6 +85,8 @@ static void read_frames(Builder *builder, Text rest) {
       take_text(builder, &rest, &symbol.source_file);
       symbol.line = number_read(task, &rest);
       if (symbol.line < 0) symbol.line = NO_NUMBER;
+      symbol.column = symbol_position(number_read(task, &rest));
+      symbol.start_line = symbol_position(number_read(task, &rest));
       (void)VECTOR_PUSH(task, &symbols, symbol);
     }
     if (!symbols.count || !task_ok(task)) break;

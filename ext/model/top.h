@@ -11,6 +11,7 @@ typedef struct {
   Text name, map_name, source_file;
   int64_t line;
   uint64_t address;
+  uint32_t column, start_line; // those that came with the line; a stored top has neither
 } Function;
 
 typedef struct {

@@ -81,9 +81,9 @@ static FrameSlot frame_key(Copier *copier, uint32_t index) {
   Symbol *symbols = copier->symbols.items;
   for (uint32_t i = 0; i < original->symbol_count && task_tick(task, 1); i++) {
     Symbol symbol = frame_function(copier->from, original, i);
+    symbols[i] = forgets(copier, FORGET_LINES) ? (Symbol){.line = NO_NUMBER} : symbol;
     symbols[i].name = copier_string(copier, symbol.name);
     symbols[i].source_file = copier_string(copier, symbol.source_file);
-    symbols[i].line = forgets(copier, FORGET_LINES) ? NO_NUMBER : symbol.line;
   }
   Frame frame = {.symbol_count = original->symbol_count,
                  .address = forgets(copier, FORGET_ADDRESSES) ? 0 : original->address};

@@ -7,10 +7,11 @@
 static const TableSpec MAPPINGS = {
     .table = "stack_profile_mapping",
     .columns = {"id", "name", "build_id??", "start??", "end??", "exact_offset??"}};
-static const TableSpec SYMBOLS = {
-    .table = "stack_profile_symbol",
-    .columns = {"id", "symbol_set_id", "name", "source_file", "line_number"},
-    .is_optional = true};
+static const TableSpec SYMBOLS = {.table = "stack_profile_symbol",
+                                  .columns = {"id", "symbol_set_id", "name", "source_file",
+                                              "line_number", "flamegraph_column??",
+                                              "flamegraph_start_line??"},
+                                  .is_optional = true};
 static const TableSpec FRAMES = {
     .table = "stack_profile_frame",
     .columns = {"id", "name", "mapping", "symbol_set_id?", "deobfuscated_name?", "rel_pc??"}};
@@ -43,7 +44,9 @@ static bool load_mapping(Task *task, const Row *row) {
 static bool load_symbol(Task *task, const Row *row) {
   Stacks *stacks = row->state;
   Symbol symbol = {row_string(task, row, 2), row_string(task, row, 3),
-                   row_integer(task, row, 4, "line_number")};
+                   row_integer(task, row, 4, "line_number"),
+                   symbol_position(row_integer(task, row, 5, "flamegraph_column")),
+                   symbol_position(row_integer(task, row, 6, "flamegraph_start_line"))};
   // Complemented, so that an ascending sort puts the highest id, the outermost function, first.
   return VECTOR_PUSH(task, &stacks->symbol_ids, ~row_id(task, row, 0, "id")) &&
          VECTOR_PUSH(task, &stacks->symbol_sets, row_integer(task, row, 1, "symbol_set_id")) &&

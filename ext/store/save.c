@@ -64,9 +64,15 @@ static bool save_mappings(Saver *saver) {
   return saver_finish_table(saver);
 }
 
+static Cell position_cell(uint32_t position) {
+  return position ? cell_integer(position) : NULL_CELL;
+}
+
 static bool save_symbols(Saver *saver) {
   const Profile *profile = saver->profile;
-  saver_start_table(saver, TABLE_SYMBOL, "symbol_set_id, name, source_file, line_number, inlined");
+  saver_start_table(saver, TABLE_SYMBOL,
+                    "symbol_set_id, name, source_file, line_number, inlined, flamegraph_column, "
+                    "flamegraph_start_line");
   for (size_t i = 0; i < profile->frames.count; i++) {
     const Frame *frame = &profile->frames.items[i];
     Cell set = cell_integer(saver->inserter.next_id);
@@ -74,7 +80,8 @@ static bool save_symbols(Saver *saver) {
       Symbol symbol = frame_function(profile, frame, index);
       saver_add(saver,
                 (Cell[]){set, name_cell(saver, symbol.name), saver_text(saver, symbol.source_file),
-                         cell_number(symbol.line), cell_integer(index > 0)});
+                         cell_number(symbol.line), cell_integer(index > 0),
+                         position_cell(symbol.column), position_cell(symbol.start_line)});
     }
   }
   return saver_finish_table(saver);

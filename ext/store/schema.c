@@ -114,11 +114,36 @@ static bool create_triggers(Call *call, const char *schema) {
   return run_script(call, sql);
 }
 
+// The columns that release 1 did not have, in their order in schema.sql. Loading
+// does without them, so an older store gets them only when it is next written to.
+static const struct {
+  RangedTable table;
+  const char *name, *type;
+} LATER_COLUMNS[] = {
+    {TABLE_SYMBOL, "flamegraph_column", "INTEGER"},
+    {TABLE_SYMBOL, "flamegraph_start_line", "INTEGER"},
+};
+
+static bool add_later_columns(Call *call, const char *schema) {
+  for (size_t i = 0; i < COUNT_OF(LATER_COLUMNS); i++) {
+    const char *table = table_name(LATER_COLUMNS[i].table), *name = LATER_COLUMNS[i].name;
+    sqlite3_stmt *column = call_prepare(call, "PRAGMA \"%w\".table_xinfo(%s)", schema, table);
+    bool is_there = false;
+    while (!is_there && call_step(call, column))
+      is_there = text_equals(column_text(&call->task, column, 1), text_of(name));
+    sqlite3_finalize(column);
+    if (!is_there)
+      call_execute(call, "ALTER TABLE \"%w\".%s ADD COLUMN %s %s", schema, table, name,
+                   LATER_COLUMNS[i].type);
+  }
+  return task_ok(&call->task);
+}
+
 bool schema_complete(Call *call, const char *schema) {
   // Of each definition, only the first statement is run.
   for (SchemaObject table = {0}; schema_next_table(&table);)
     call_execute(call, CREATE_TABLE "\"%w\".%s", schema, table.definition);
-  return create_triggers(call, schema) &&
+  return add_later_columns(call, schema) && create_triggers(call, schema) &&
          call_execute(call,
                       "INSERT INTO \"%w\".flamegraph_format SELECT %d "
                       "WHERE NOT EXISTS (SELECT 1 FROM \"%w\".flamegraph_format)",

@@ -227,7 +227,8 @@ static void publish(Libraries *libraries, const Library *library, Answers *answe
     ids[id] = builder_string(builder, pool_text(&answers->strings, id));
   for (size_t i = 0; i < answers->symbols.count; i++) {
     Symbol *symbol = &answers->symbols.items[i];
-    *symbol = (Symbol){ids[symbol->name], ids[symbol->source_file], symbol->line};
+    symbol->name = ids[symbol->name];
+    symbol->source_file = ids[symbol->source_file];
   }
   size_t nameless = 0;
   for (size_t i = 0; i < library->locations.count && task_tick(builder->task, 1); i++) {

@@ -5,6 +5,7 @@
 query, tree, trace   beside trace_processor, which is estimated unless TRACE_PROCESSOR names one
 views                our own functions on that recording
 text, real           beside inferno on PATH; `real` records a Go build with perf
+readers              other text and JSON formats, beside `wc -l`
 library              that recording as 200 profiles, beside `go tool pprof`
 values, imports      10,000 small profiles, packed in a table and imported
 
@@ -22,6 +23,7 @@ from typing import NamedTuple
 import beside_inferno
 import beside_perfetto
 import libraries
+import readers
 from measure import Case, Shell, Unavailable
 from workloads import FULL, TENTH
 
@@ -40,6 +42,7 @@ SECTIONS = {
     "views": Section("Later calls on a packed trace", beside_perfetto.views, has_peer=False),
     "text": Section("Generated perf text", beside_inferno.text),
     "real": Section("A recording of a Go build", beside_inferno.real),
+    "readers": Section("Reading text and JSON", readers.readers, has_peer=False),
     "library": Section("That recording as 200 profiles", libraries.library),
     "values": Section("10,000 packed profiles in a table", libraries.values),
     "imports": Section("One among 10,000 imports", libraries.imports, has_peer=False),

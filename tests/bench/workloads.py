@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TextIO
 
 from measure import Unavailable, require
 
@@ -26,6 +28,14 @@ def _generate(path: str, flag: str, samples: int, stacks: int) -> str:
     if _is_missing(path):
         shape = [f"--samples={samples}", f"--stacks={stacks}"]
         subprocess.run([sys.executable, _GENERATOR, *shape, flag, _UNFINISHED], check=True)
+        Path(_UNFINISHED).rename(path)
+    return path
+
+
+def written(path: str, make: Callable[[TextIO, int], None], size: int) -> str:
+    if _is_missing(path):
+        with Path(_UNFINISHED).open("w") as out:
+            make(out, size)
         Path(_UNFINISHED).rename(path)
     return path
 

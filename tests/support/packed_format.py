@@ -203,5 +203,6 @@ def stack_frames(value):
         library, _build_id, address = text("library"), text("build id"), reader.number()
         for _ in range(reader.number()):
             name, file, line = text("name"), text("source file"), reader.number()
+            _column, _start_line = reader.number(), reader.number()
             functions.append((name, library, file, None if line == -1 else line, address))
     return tuple(functions)

@@ -13,7 +13,7 @@ StringId json_string_id(Json *json, Builder *builder) {
 }
 
 uint32_t script_frame(Builder *builder, StringId name, StringId url, int64_t line) {
-  Symbol symbol = {name, url, line > 0 ? line : NO_NUMBER};
+  Symbol symbol = {.name = name, .source_file = url, .line = line > 0 ? line : NO_NUMBER};
   uint32_t mapping = builder_mapping(builder, (Mapping){.name = url});
   return builder_frame(builder, name, mapping, 0, &symbol, url || line > 0);
 }

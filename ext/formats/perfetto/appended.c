@@ -229,8 +229,8 @@ static void deobfuscate_frame(Builder *builder, Deobfuscation *maps, uint32_t in
     OriginalMethod method = maps->methods.items[at];
     at = method.previous;
     if (line < method.first_line || line > method.last_line) continue;
-    Symbol symbol = {builder_string(builder, pool_text(&maps->names, method.name)), NO_STRING,
-                     method.source_line ? method.source_line : NO_NUMBER};
+    Symbol symbol = {.name = builder_string(builder, pool_text(&maps->names, method.name)),
+                     .line = method.source_line ? method.source_line : NO_NUMBER};
     if (!VECTOR_PUSH(task, &chain, symbol)) break;
   }
   frame->deobfuscated_name = chain.count ? chain.items[0].name : join_names(builder, maps, last);

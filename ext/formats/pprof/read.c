@@ -129,13 +129,15 @@ static Mapping mapping_resolve(Reader *reader, uint64_t id) {
 static bool add_symbol(Reader *reader, const RawLocation *location, RawLine line) {
   uint64_t id = line.fields[LINE_FUNCTION_ID];
   int64_t number = (int64_t)line.fields[LINE_NUMBER];
-  Symbol symbol = {.line = number > 0 ? number : NO_NUMBER};
+  Symbol symbol = {.line = number > 0 ? number : NO_NUMBER,
+                   .column = symbol_position((int64_t)line.fields[LINE_COLUMN])};
   uint32_t row = int_map_get(&reader->raw->function_rows, id);
   if (row != NONE) {
     const RawFunction *function = &reader->raw->functions.items[row];
     symbol.name = known_string(reader, function->fields[FUNCTION_NAME]);
     if (!symbol.name) symbol.name = known_string(reader, function->fields[FUNCTION_SYSTEM_NAME]);
     symbol.source_file = known_string(reader, function->fields[FUNCTION_FILE_NAME]);
+    symbol.start_line = symbol_position((int64_t)function->fields[FUNCTION_START_LINE]);
     if (!locate(reader->task, function->offset)) return false;
   } else if (id) {
     return task_fail(reader->task, "offset %" PRIu64 ": function %" PRIu64 " is not defined",
@@ -159,7 +161,7 @@ static uint32_t location_resolve(Reader *reader, const RawLocation *location) {
   const Symbol *symbols = reader->symbols.items;
   size_t count = reader->symbols.count;
   StringId name = count ? symbols[0].name : NO_STRING;
-  if (count == 1 && !symbols[0].source_file && symbols[0].line == NO_NUMBER) count = 0;
+  if (count == 1 && !symbol_has_place(symbols[0])) count = 0;
   uint64_t address =
       location->address ? location->address - mapping.start + mapping.file_offset : 0;
   return builder_frame(reader->builder, name, builder_mapping(reader->builder, mapping), address,

@@ -24,7 +24,7 @@ typedef struct {
   Pool strings;   // an id is the index in the string table, after its empty string
   Numbering locations, mappings;
   bool *mapping_has_names;
-  IntMap function_ids;
+  Pool function_ids; // by name, file and start line
   VECTOR(Symbol) functions;
 
   Buffer labels;              // the encoded labels of each origin
@@ -205,10 +205,11 @@ static void put_samples(Writer *writer) {
 }
 
 static uint32_t function_id(Writer *writer, Symbol symbol) {
-  uint32_t fresh = (uint32_t)writer->functions.count + 1;
-  uint32_t id = int_map_intern(writer->task, &writer->function_ids,
-                               int_map_pair(symbol.name, symbol.source_file), fresh);
-  return id != fresh || VECTOR_PUSH(writer->task, &writer->functions, symbol) ? id : NONE;
+  uint32_t key[] = {symbol.name, symbol.source_file, symbol.start_line};
+  uint32_t id = pool_intern(writer->task, &writer->function_ids, BYTES_OF(key));
+  return id <= writer->functions.count || VECTOR_PUSH(writer->task, &writer->functions, symbol)
+             ? id
+             : NONE;
 }
 
 static void put_location(Writer *writer, uint32_t id, const Frame *frame) {
@@ -227,7 +228,8 @@ static void put_location(Writer *writer, uint32_t id, const Frame *frame) {
     if (!symbol.name && !frame->symbol_count) break;
     uint64_t line[LINE_FIELDS] = {[LINE_FUNCTION_ID] = function_id(writer, symbol),
                                   [LINE_NUMBER] =
-                                      symbol.line == NO_NUMBER ? 0 : (uint64_t)symbol.line};
+                                      symbol.line == NO_NUMBER ? 0 : (uint64_t)symbol.line,
+                                  [LINE_COLUMN] = symbol.column};
     proto_put_numbers(message, LOCATION_LINE, line, LINE_FIELDS);
     writer->mapping_has_names[frame->mapping] = true;
   }
@@ -235,7 +237,8 @@ static void put_location(Writer *writer, uint32_t id, const Frame *frame) {
 }
 
 static void put_function(Writer *writer, uint32_t id, Symbol symbol) {
-  uint64_t function[FUNCTION_FIELDS] = {[FUNCTION_ID] = id};
+  uint64_t function[FUNCTION_FIELDS] = {
+      [FUNCTION_ID] = id, [FUNCTION_START_LINE] = symbol.start_line};
   function[FUNCTION_NAME] = string_index(writer, symbol.name);
   function[FUNCTION_FILE_NAME] = string_index(writer, symbol.source_file);
   // pprof demangles a name that equals the system name, and would maim one such as `<module>`.
@@ -295,7 +298,7 @@ static void writer_free(Writer *writer) {
   memory_free(writer->mappings.ids);
   memory_free(writer->mappings.rows.items);
   memory_free(writer->mapping_has_names);
-  int_map_free(&writer->function_ids);
+  pool_free(&writer->function_ids);
   memory_free(writer->functions.items);
   buffer_free(&writer->labels);
   memory_free(writer->label_spans);

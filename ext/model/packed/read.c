@@ -379,7 +379,7 @@ static bool read_top_functions(Unpacker *unpacker, Top *top) {
     for (const TopFunctionRow *row = stored; top->count < count; row++)
       top->rows[top->count++] =
           (TopRow){{pool_text(&top->strings, row->name), pool_text(&top->strings, row->map_name),
-                    pool_text(&top->strings, row->source_file), row->line, 0},
+                    pool_text(&top->strings, row->source_file), row->line, 0, 0, 0},
                    row->self,
                    row->cumulative,
                    row->self_count};

@@ -39,12 +39,12 @@ static uint32_t copy_function(Extractor *extractor, uint32_t index) {
   Builder *builder = &extractor->builder;
   const Function *function = &extractor->shaped.functions->items[index];
   StringId name = builder_string(builder, function->name);
-  Symbol symbol = {name, builder_string(builder, function->source_file), function->line};
+  Symbol symbol = {name, builder_string(builder, function->source_file), function->line,
+                   function->column, function->start_line};
   uint32_t mapping =
       builder_mapping(builder, (Mapping){.name = builder_string(builder, function->map_name)});
   extractor->frame_of_function[index] =
-      builder_frame(builder, name, mapping, function->address, &symbol,
-                    symbol.source_file || symbol.line != NO_NUMBER);
+      builder_frame(builder, name, mapping, function->address, &symbol, symbol_has_place(symbol));
   return extractor->frame_of_function[index];
 }
 

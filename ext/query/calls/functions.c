@@ -132,6 +132,8 @@ uint32_t namer_function(FunctionNamer *namer, const Frame *frame, uint32_t index
                  .map_name = profile_text(profile, library),
                  .source_file = profile_text(profile, symbol.source_file),
                  .line = symbol.line,
+                 .column = symbol.column,
+                 .start_line = symbol.start_line,
                  .address = granularity == BY_ADDRESS ? frame->address : 0};
   return number;
 }

@@ -77,8 +77,7 @@ static void rewrite_frame(void *context, Frame *frame, Symbol *symbols) {
                   text_file_name(profile_text(profile, symbol->source_file)));
   }
   frame->name = frame->symbol_count ? symbols->name : unless_empty(profile, frame->name);
-  if (frame->symbol_count == 1 && !symbols->source_file && symbols->line == NO_NUMBER)
-    frame->symbol_count = 0;
+  if (frame->symbol_count == 1 && !symbol_has_place(*symbols)) frame->symbol_count = 0;
 }
 
 bool merge_start_copier(Merge *merge, Copier *copier, const Profile *from, CopyExtent extent) {

@@ -18,6 +18,8 @@ static int compare_frames(const void *context, uint32_t a, uint32_t b) {
     order = profile_compare_strings(profile, one.name, other.name);
     if (!order) order = profile_compare_strings(profile, one.source_file, other.source_file);
     if (!order) order = number_compare(one.line, other.line);
+    if (!order) order = number_compare(one.column, other.column);
+    if (!order) order = number_compare(one.start_line, other.start_line);
   }
   if (!order) order = number_compare((int64_t)ours->start, (int64_t)theirs->start);
   if (!order) order = number_compare((int64_t)ours->end, (int64_t)theirs->end);

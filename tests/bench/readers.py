@@ -1,0 +1,27 @@
+"""How fast text and JSON formats are read, beside counting their lines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TextIO
+
+import workloads
+from measure import Case, Other, Shell, time_command
+
+BYTES_PER_SIZE = 10_000_000
+
+# By a name for the table: what writes a seeded, realistic file of about so many bytes.
+# Each is in a module make_NAME.py of its own.
+MAKERS: dict[str, Callable[[TextIO, int], None]] = {}
+
+
+def readers(shell: Shell, size: int) -> Iterator[Case]:
+    for name, make in MAKERS.items():
+        path = workloads.written(
+            f"{name.replace(' ', '-')}-{size}.txt", make, BYTES_PER_SIZE * size
+        )
+        cost = shell.time_process(":memory:", f"SELECT length(flamegraph_open('{path}'))")
+        yield Case(
+            f"{name} to packed", cost, Other("`wc -l`", partial(time_command, f"wc -l {path}"))
+        )
