@@ -155,6 +155,7 @@ static const Key KEYS[] = {
     {"granularity", OPTIONS_SHAPE, read_granularity, IN_OPTIONS(query.shape.granularity)},
     {"group_by", OPTIONS_SHAPE, read_group_by, IN_OPTIONS(query.shape)},
     {"collapse_recursion", OPTIONS_SHAPE, read_recursion, IN_OPTIONS(query.shape.recursion)},
+    {"drop_frames", OPTIONS_SHAPE, option_boolean, IN_OPTIONS(query.shape.drop_frames)},
     {"show_stack", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.show_stack)},
     {"hide_stack", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.hide_stack)},
     {"hide_frame", OPTIONS_FILTERS, option_patterns, IN_OPTIONS(query.filters.hide_frame)},

@@ -83,24 +83,16 @@ static bool read_metrics(Reader *reader) {
 }
 
 static bool read_metadata(Reader *reader) {
-  static const struct {
-    const char *key;
-    unsigned field;
-    bool is_string;
-  } FIELDS[] = {
-      {"time_nanos", PROFILE_TIME_NANOS, false},  {"duration_nanos", PROFILE_DURATION_NANOS, false},
-      {"period", PROFILE_PERIOD, false},          {"drop_frames", PROFILE_DROP_FRAMES, true},
-      {"keep_frames", PROFILE_KEEP_FRAMES, true}, {"doc_url", PROFILE_DOC_URL, true}};
   Buffer text = {.task = reader->task};
-  for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
-    uint64_t value = reader->raw->numbers[FIELDS[i].field];
+  for (size_t i = 0; i < COUNT_OF(HEADER_FIELDS); i++) {
+    uint64_t value = reader->raw->numbers[HEADER_FIELDS[i].field];
     if (!value) continue;
     text.size = 0;
-    if (FIELDS[i].is_string)
+    if (HEADER_FIELDS[i].is_string)
       buffer_append(&text, text_at(reader, value));
     else
       buffer_append_integer(&text, (int64_t)value);
-    builder_metadata(reader->builder, text_of(FIELDS[i].key), buffer_text(&text));
+    builder_metadata(reader->builder, text_of(HEADER_FIELDS[i].key), buffer_text(&text));
   }
   const uint64_t *period_type = reader->raw->period_type.fields;
   text.size = 0;

@@ -1,6 +1,8 @@
 // The field numbers of pprof's profile.proto, and what our own BLOBs add to it.
 #pragma once
 
+#include <stdbool.h>
+
 enum {
   PROFILE_SAMPLE_TYPE = 1,
   PROFILE_SAMPLE,
@@ -52,6 +54,19 @@ enum {
   FUNCTION_START_LINE,
   FUNCTION_FIELDS
 };
+
+// The single fields of a file that the model keeps as metadata. So it does period_type, as
+// NAME/UNIT.
+typedef struct {
+  const char *key;
+  unsigned field;
+  bool is_string;
+} HeaderField;
+
+static const HeaderField HEADER_FIELDS[] = {
+    {"time_nanos", PROFILE_TIME_NANOS, false},  {"duration_nanos", PROFILE_DURATION_NANOS, false},
+    {"period", PROFILE_PERIOD, false},          {"drop_frames", PROFILE_DROP_FRAMES, true},
+    {"keep_frames", PROFILE_KEEP_FRAMES, true}, {"doc_url", PROFILE_DOC_URL, true}};
 
 // People store our BLOBs, so these spellings never change, and those of docs/formats/binary.md's
 // comments neither. Raise the version only for what an older reader would misread.

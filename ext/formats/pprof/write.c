@@ -260,6 +260,23 @@ static void put_mapping(Writer *writer, uint32_t id, uint32_t row) {
   proto_put_numbers(writer->out, PROFILE_MAPPING, fields, MAPPING_FIELDS);
 }
 
+// Go's tools refuse to compare or merge profiles whose period types differ.
+static void put_header_fields(Writer *writer) {
+  for (size_t i = 0; i < COUNT_OF(HEADER_FIELDS); i++) {
+    Text value = profile_metadata(writer->profile, text_of(HEADER_FIELDS[i].key));
+    int64_t number = 0;
+    if (value.size && HEADER_FIELDS[i].is_string) number = text_index(writer, value);
+    if (HEADER_FIELDS[i].is_string || text_to_integer(value, &number))
+      proto_put_number(writer->out, HEADER_FIELDS[i].field, (uint64_t)number);
+  }
+  Text both = profile_metadata(writer->profile, TEXT("period_type")), unit = text_file_name(both);
+  if (unit.size >= both.size) return;
+  uint64_t type[VALUE_TYPE_FIELDS] = {0};
+  type[VALUE_TYPE_NAME] = text_index(writer, text_head(both, both.size - unit.size - 1));
+  type[VALUE_TYPE_UNIT] = text_index(writer, unit);
+  proto_put_numbers(writer->out, PROFILE_PERIOD_TYPE, type, VALUE_TYPE_FIELDS);
+}
+
 static void put_header(Writer *writer) {
   const Profile *profile = writer->profile;
   comments_compose(writer->task, profile, &writer->strings);
@@ -274,6 +291,7 @@ static void put_header(Writer *writer) {
   }
   proto_put_number(writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, default_name);
   for (size_t i = 1; i < comment_limit; i++) proto_put_number(writer->out, PROFILE_COMMENT, i);
+  put_header_fields(writer);
 }
 
 // The strings come last and all are used, so a BLOB that is cut off anywhere fails to read.

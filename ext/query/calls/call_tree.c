@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/trie.h"
+#include "query/calls/drop_frames.h"
 
 // ---- Collapsing recursion.
 
@@ -86,6 +87,7 @@ typedef struct {
   FunctionNamer namer;
   KeyRun *run_of_frame;
   Indices keys;
+  uint32_t *kept_functions; // by callsite; NULL if all are kept
 
   Indices step_keys, step_nodes;
   TriePath paths[TRIE_PATH_BATCH]; // those that start below an earlier batch
@@ -100,6 +102,13 @@ static bool name_frame(Merger *merger, uint32_t index) {
   for (uint32_t i = 0; run->count > 1 && i < run->count && task_ok(merger->task); i++)
     (void)VECTOR_PUSH(merger->task, &merger->keys, namer_function(&merger->namer, frame, i));
   return task_ok(merger->task);
+}
+
+// Its frame must have been named.
+static inline uint32_t step_count(const Merger *merger, uint32_t callsite) {
+  return merger->kept_functions
+             ? merger->kept_functions[callsite]
+             : merger->run_of_frame[merger->profile->callsites.key[callsite]].count;
 }
 
 // Gives the end of the batch that starts at this callsite.
@@ -127,7 +136,8 @@ static uint32_t list_steps(Merger *merger, uint32_t first) {
         !VECTOR_RESERVE(merger->task, &merger->step_keys, steps + run->count))
       break;
     const uint32_t *keys = run->count == 1 ? &run->first : &merger->keys.items[run->first];
-    for (uint32_t i = 0; i < run->count; i++) merger->step_keys.items[steps++] = keys[i];
+    for (uint32_t i = 0, count = step_count(merger, callsite); i < count; i++)
+      merger->step_keys.items[steps++] = keys[i];
     path->end = steps;
   }
   merger->step_keys.count = steps;
@@ -151,7 +161,7 @@ static void add_steps(Merger *merger, uint32_t first, uint32_t end) {
   for (uint32_t callsite = first, step = 0; callsite < end; callsite++) {
     uint32_t node = callsites->parent[callsite];
     if (node != NONE) node = tree->node_of_callsite[node];
-    uint32_t count = merger->run_of_frame[callsites->key[callsite]].count;
+    uint32_t count = step_count(merger, callsite);
     for (uint32_t i = 0; i < count; i++, step++) {
       uint32_t parent = node;
       node = merger->step_nodes.items[step];
@@ -186,13 +196,14 @@ static bool copy_callsites(Merger *merger) {
 
 static bool merge_callsites(Merger *merger) {
   Task *task = merger->task;
-  if (merger->profile->has_distinct_callsites && merger->namer.shape && copy_callsites(merger))
+  if (merger->profile->has_distinct_callsites && merger->namer.shape && !merger->kept_functions &&
+      copy_callsites(merger))
     return true;
   for (uint32_t first = 0, end; first < merger->profile->callsites.count && task_ok(task);
        first = end) {
     end = list_steps(merger, first);
     size_t steps = merger->step_keys.count;
-    if (!task_tick(task, steps) || !VECTOR_RESERVE(task, &merger->step_nodes, steps)) break;
+    if (!task_tick(task, steps) || !VECTOR_RESERVE(task, &merger->step_nodes, steps + 1)) break;
     memset(merger->step_nodes.items, 0xff, steps * sizeof *merger->step_nodes.items);
     trie_follow_paths(&merger->tree->nodes, merger->step_keys.items, merger->paths,
                       merger->path_count, merger->step_nodes.items);
@@ -224,6 +235,7 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
                    .profile = profile,
                    .tree = tree,
                    .run_of_frame = NEW(task, KeyRun, profile->frames.count)};
+  if (shape && shape->drop_frames) merger.kept_functions = drop_frames_apply(task, profile);
   trie_reserve(task, &tree->nodes, profile->callsites.count); // spares copying it as it grows
   if (namer_start(&merger.namer, task, profile, shape, &tree->functions, &tree->names) &&
       merge_callsites(&merger) && shape && shape->recursion)
@@ -233,6 +245,7 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
       (Leaves){.count = tree->nodes.count, .node_of_callsite = tree->node_of_callsite};
   namer_free(&merger.namer);
   memory_free(merger.run_of_frame);
+  memory_free(merger.kept_functions);
   memory_free(merger.keys.items);
   memory_free(merger.step_keys.items);
   memory_free(merger.step_nodes.items);

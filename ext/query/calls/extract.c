@@ -9,8 +9,8 @@
 
 static bool changes_frames(const Query *query) {
   const Shape *shape = &query->shape;
-  return shape->renames.count || shape->granularity != BY_FUNCTION || shape->recursion ||
-         shape->group_by.count || !filters_are_empty(&query->filters);
+  return !shape_has_plain_tree(shape) || shape->group_by.count ||
+         !filters_are_empty(&query->filters);
 }
 
 bool query_takes_all(const Query *query) {

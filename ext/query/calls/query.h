@@ -37,7 +37,14 @@ typedef struct {
   Granularity granularity;
   Recursion recursion;
   VECTOR(Grouping) group_by;
+  bool drop_frames;
 } Shape;
+
+// Whether it merges callsites as the default does. Groups only hang that tree under more frames.
+static inline bool shape_has_plain_tree(const Shape *shape) {
+  return !shape->renames.count && shape->granularity == BY_FUNCTION && !shape->recursion &&
+         !shape->drop_frames;
+}
 
 typedef struct {
   Selection selection;

@@ -11,7 +11,7 @@ bool shaped_tree_start(Task *task, IndexedProfile *indexed, const Shape *shape,
   *shaped = (ShapedTree){.profile = profile, .shape = shape};
   for (size_t i = 0; i < shape->group_by.count; i++)
     if (!select_check_grouping(task, profile, shape->group_by.items[i])) return false;
-  if (shape->renames.count || shape->granularity != BY_FUNCTION || shape->recursion)
+  if (!shape_has_plain_tree(shape))
     shaped->tree = shaped->own_tree = call_tree_new(task, profile, shape);
   else
     shaped->tree = indexed_shown_names(task, indexed);

@@ -102,28 +102,38 @@ static void restore_paths(Merge *merge) {
 
 // ---- Adding a profile.
 
-static bool add_duration(Builder *builder, Label *entry, Text theirs) {
-  int64_t sum = 0, term = 0;
-  if (!text_to_integer(profile_text(builder->profile, entry->value), &sum) ||
-      !text_to_integer(theirs, &term) || __builtin_add_overflow(sum, term, &sum))
+// Makes the entry true of one more input, if it can be. Durations add up, and as in pprof's own
+// merges the time is the earliest and the period the longest.
+static bool combine_entry(Builder *builder, Label *entry, Text theirs) {
+  Text ours = profile_text(builder->profile, entry->value);
+  int64_t number = 0, other = 0;
+  if (!theirs.data) return false;
+  Text key = profile_text(builder->profile, entry->name);
+  bool is_duration = text_equals(key, TEXT("duration_nanos")),
+       is_time = text_equals(key, TEXT("time_nanos"));
+  if (!is_duration && !is_time && !text_equals(key, TEXT("period")))
+    return text_equals(ours, theirs);
+  if (!text_to_integer(ours, &number) || !text_to_integer(theirs, &other) ||
+      (is_duration && __builtin_add_overflow(number, other, &number)))
     return false;
+  if (!is_duration && (is_time ? other < number : other > number)) number = other;
   Buffer text = {.task = builder->task};
-  buffer_append_integer(&text, sum);
+  buffer_append_integer(&text, number);
   entry->value = builder_string(builder, buffer_text(&text));
   buffer_free(&text);
   return true;
 }
 
-// Keeps what is true of every input.
 static void narrow_metadata(Builder *builder, const Profile *from) {
   Profile *profile = builder->profile;
+  bool periods_compare = text_equals(profile_metadata(profile, TEXT("period_type")),
+                                     profile_metadata(from, TEXT("period_type")));
   size_t kept = 0;
   for (size_t i = 0; i < profile->metadata.count; i++) {
     Label entry = profile->metadata.items[i];
-    Text key = profile_text(profile, entry.name), theirs = profile_metadata(from, key);
-    if (theirs.data && (text_equals(key, TEXT("duration_nanos"))
-                            ? add_duration(builder, &entry, theirs)
-                            : text_equals(theirs, profile_text(profile, entry.value))))
+    Text key = profile_text(profile, entry.name);
+    if ((periods_compare || !text_equals(key, TEXT("period"))) &&
+        combine_entry(builder, &entry, profile_metadata(from, key)))
       profile->metadata.items[kept++] = entry;
   }
   profile->metadata.count = kept;
