@@ -15,8 +15,6 @@ static const struct {
   size_t size;
   const char *advice;
 } FOREIGN_FORMATS[] = {
-    {SIGNATURE("FLR\0"), "a Java Flight Recorder (JFR) file; convert it to folded stacks with "
-                         "async-profiler's `jfrconv -o collapsed FILE OUT`"},
     {SIGNATURE("JAVA PROFILE 1.0"),
      "a Java heap dump (hprof); load it into Perfetto's trace_processor, `export sqlite`, and call "
      "experimental_flamegraph('graph') on that database"},
@@ -61,9 +59,10 @@ enum { FIRST_PROBE_BYTES = 16 << 10 };
 
 // The more a format accepts, the later it stands.
 static const Format *const FORMATS[] = {
-    &PACKED_FORMAT,     &PERF_DATA_FORMAT,   &PERFETTO_FORMAT,     &PPROF_FORMAT,
-    &SPEEDSCOPE_FORMAT, &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT, &CPUPROFILE_FORMAT,
-    &HEAPTRACK_FORMAT,  &PERFSPECT_FORMAT,   &PERF_SCRIPT_FORMAT,  &FOLDED_FORMAT,
+    &PACKED_FORMAT,     &PERF_DATA_FORMAT,  &JFR_FORMAT,         &PERFETTO_FORMAT,
+    &PPROF_FORMAT,      &SPEEDSCOPE_FORMAT, &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT,
+    &CPUPROFILE_FORMAT, &HEAPTRACK_FORMAT,  &PERFSPECT_FORMAT,   &PERF_SCRIPT_FORMAT,
+    &FOLDED_FORMAT,
 };
 
 static void list_formats(Task *task) {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import subprocess
 import sys
 from collections.abc import Callable
@@ -75,5 +76,35 @@ def go_text(size: int) -> str:
     if _is_missing(path):
         with Path(_UNFINISHED).open("wb") as out:
             subprocess.run(perf_script(recording).split(), stdout=out, check=True)
+        Path(_UNFINISHED).rename(path)
+    return path
+
+
+def java_recording(size: int) -> str:
+    """Copies of one recording of Orders.java, to 6 MB or more for each unit of size."""
+    path, one = f"java-{size}.jfr", Path("orders.jfr")
+    require("java", "javac")
+    if _is_missing(str(one)):
+        # Small buffers give as many events in seconds as a service has in an hour.
+        buffers = "-XX:TLABSize=2k -XX:-ResizeTLAB"
+        events = ",".join(
+            f"+jdk.ObjectAllocation{event}#enabled={state}"
+            for event, state in (
+                ("InNewTLAB", "true"),
+                ("OutsideTLAB", "true"),
+                ("Sample", "false"),
+            )
+        )
+        record = f"-XX:StartFlightRecording:filename={_UNFINISHED},settings=profile,{events}"
+        for command in (
+            ["javac", "-d", ".", _GENERATOR.with_name("Orders.java")],
+            ["java", *buffers.split(), record, "Orders", "100"],
+        ):
+            if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+                raise Unavailable("recording a Java program takes JDK 17 or later")
+        Path(_UNFINISHED).rename(one)
+    if _is_missing(path):
+        chunks = one.read_bytes()
+        Path(_UNFINISHED).write_bytes(chunks * size * math.ceil(6_000_000 / len(chunks)))
         Path(_UNFINISHED).rename(path)
     return path

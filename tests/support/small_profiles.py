@@ -3,6 +3,7 @@
 import gzip
 import zlib
 
+import jfr_files as jfr
 import json_profiles as js
 import perf_data_files as perf
 import perfetto_traces as perfetto
@@ -97,6 +98,7 @@ INPUTS = {
     "folded.utf16.gz": gzip.compress(FOLDED.decode().encode("utf-16")),
     "heapprofile": heapprofile(),
     "heaptrack.zst": (DATA / "demo-alloc.heaptrack.zst").read_bytes(),
+    "jfr": jfr.small_recording(),
     "perf-script": PERF_SCRIPT,
     "perf.data": perf_recording().file(),
     "perf.pipe": perf_recording().pipe(),

@@ -198,7 +198,6 @@ def test_text_that_starts_like_a_tag_is_still_text(db, first):
     ("start", "advice"),
     [
         (b"heap profile: 1: 8 [1: 8] @ heap/1048576\n", "legacy pprof.*go tool pprof -proto"),
-        (b"FLR\0\0\2\0\0", "JFR.*jfrconv"),
         (b"JAVA PROFILE 1.0.2\0", "hprof.*trace_processor"),
         (b"packet {\n  timestamp: 1\n}\n", "text form.*protoc"),
     ],

@@ -142,7 +142,7 @@ def test_two_databases_need_the_option_schema(db):
         (str(DATA), "Is a directory"),
         (b"", "empty"),
         (b"Dear reader,\nthis is a letter.\n", "looks like text, starting with 'Dear reader,'"),
-        (b"FLR\0\0\2", "JFR.*jfrconv"),
+        (b"FLR\0\0\2", "jfr: offset 0: .*cut off"),
         (gzip.compress(b"a;b 1\n" * 99)[:-9], "cut off"),
     ],
 )
