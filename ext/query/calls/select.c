@@ -47,24 +47,35 @@ static bool require(Task *task, bool is_met, const char *option, const char *nee
          task_fail(task, "option '%s' needs %s, and this profile has none", option, needed);
 }
 
+static int compare_names(const void *profile, uint32_t a, uint32_t b) {
+  return profile_compare_strings(profile, a, b);
+}
+
+// Sorted, since the order of the sets depends on how the profile was built.
+static bool list_label_names(Task *task, const Profile *profile, Indices *names) {
+  bool *is_listed = NEW(task, bool, pool_id_limit(&profile->strings));
+  for (StringId set = 1; is_listed && set < pool_id_limit(&profile->label_sets); set++) {
+    for (size_t i = 0; i < profile_label_count(profile, set); i++) {
+      StringId name = profile_label(profile, set, i).name;
+      if (!is_listed[name]) is_listed[name] = VECTOR_PUSH(task, names, name);
+    }
+  }
+  memory_free(is_listed);
+  return task_ok(task) && sort_indices(task, names->items, names->count, compare_names, profile);
+}
+
 static bool require_label(Task *task, const Profile *profile, const char *name) {
   size_t sets = pool_id_limit(&profile->label_sets);
   for (StringId set = 1; set < sets && task_tick(task, 1); set++)
     if (profile_label_value(profile, set, text_of(name))) return true;
-  bool *is_listed = NEW(task, bool, pool_id_limit(&profile->strings));
-  if (!is_listed) return false;
-  task_fail(task, "no sample has the label '%.100s'", name);
-  const char *separator = "; the labels are ";
-  for (StringId set = 1; set < sets; set++) {
-    for (size_t i = 0; i < profile_label_count(profile, set); i++) {
-      StringId other = profile_label(profile, set, i).name;
-      if (is_listed[other]) continue;
-      is_listed[other] = true;
-      task_explain(task, "%s%s", separator, pool_string(&profile->strings, other));
-      separator = ", ";
-    }
+  Indices names = {0};
+  if (list_label_names(task, profile, &names)) {
+    task_fail(task, "no sample has the label '%.100s'", name);
+    for (size_t i = 0; i < names.count; i++)
+      task_explain(task, "%s%s", i ? ", " : "; the labels are ",
+                   pool_string(&profile->strings, names.items[i]));
   }
-  memory_free(is_listed);
+  VECTOR_FREE(&names);
   return false;
 }
 
