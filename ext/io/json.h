@@ -12,6 +12,8 @@
 typedef uint32_t JsonScope;
 #define JSON_DOCUMENTS 0U // the scope of the values at the top level
 
+enum { JSON_KEY_BYTES = 32 }; // what is sure to be kept of a key
+
 typedef struct {
   Task *task;
   JsonType type; // of the current value
@@ -28,7 +30,7 @@ typedef struct {
   Tokenizer *tokenizer;
   JsonBatch batch;
   size_t next_token;
-  char key_storage[32];
+  char key_storage[JSON_KEY_BYTES];
 } Json;
 
 // Call json_close whatever happens.
@@ -46,6 +48,8 @@ bool json_next(Json *json, JsonScope scope);
 // Each is true if it set *value. Numbers may be in quotes, and integers may be whole reals.
 bool json_integer(Json *json, int64_t *value);
 bool json_scaled(Json *json, unsigned shift, int64_t *value); // as text_to_scaled
+// Whether the current number, which was read as `value`, is not 0 but was rounded to that.
+bool json_has_vanished(const Json *json, int64_t value);
 // A string or a number. Its data is NULL for anything else.
 Text json_text(Json *json);
 

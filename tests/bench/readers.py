@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
+import make_trace_events
 import workloads
 from measure import Case, Other, Shell, time_command
 
@@ -13,7 +14,10 @@ BYTES_PER_SIZE = 10_000_000
 
 # By a name for the table: what writes a seeded, realistic file of about so many bytes.
 # Each is in a module make_NAME.py of its own.
-MAKERS: dict[str, Callable[[TextIO, int], None]] = {}
+MAKERS: dict[str, Callable[[TextIO, int], None]] = {
+    "trace events with durations": make_trace_events.durations,
+    "trace events with samples": make_trace_events.samples,
+}
 
 
 def readers(shell: Shell, size: int) -> Iterator[Case]:

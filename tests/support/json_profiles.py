@@ -10,9 +10,9 @@ def encode(document, **arguments):
     return json.dumps(document, **arguments).encode()
 
 
-def node(id_, name, url="", line=-1, **members):
+def node(id_, name, url="", line=-1, column=-1, **members):
     frame = {"functionName": name, "scriptId": "0", "url": url, "lineNumber": line}
-    return {"id": id_, "callFrame": frame, **members}
+    return {"id": id_, "callFrame": {**frame, "columnNumber": column}, **members}
 
 
 def cpuprofile(**members):
@@ -34,6 +34,16 @@ def event(name, ts, data, id_="0x1", pid=7, tid=8, ph="P"):
 def chunk(ts, nodes, samples, deltas, **header):
     data = {"cpuProfile": {"nodes": nodes, "samples": samples}, "timeDeltas": deltas}
     return event("ProfileChunk", ts, data, **header)
+
+
+def profiler(id_, start, nodes, samples, deltas, source=None, **header):
+    """The events of one whole profile."""
+    opening = event("Profile", start, {"startTime": start, "source": source}, id_, **header)
+    return [opening, chunk(start + sum(deltas), nodes, samples, deltas, id_=id_, **header)]
+
+
+def span(name, ts, dur=None, ph="X", **members):
+    return {"name": name, "ph": ph, "pid": 1, "tid": 1, "ts": ts, "dur": dur, **members}
 
 
 def speedscope(*profiles, frames="abc"):

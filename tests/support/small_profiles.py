@@ -87,6 +87,26 @@ def trace_events() -> bytes:
     return js.encode({"traceEvents": events})
 
 
+def trace_durations() -> bytes:
+    events = [
+        js.span("step", 2, 3, cat="job", args={"detail": "first", "filename": "a.py", "line": 4}),
+        js.span("main", 0, ph="B"),
+        js.span("main", 9, ph="E"),
+        js.span("lost", 9, ph="E"),
+        js.span("copy", 1, 2.5, tid="stream 7"),
+    ]
+    return js.encode(events)
+
+
+def trace_rivals() -> bytes:
+    nodes = [js.node(2, "t", "a.js", 0, column=4), js.node(3, "t", "a.js", 0, column=80)]
+    events = [
+        *js.profiler("0x1", 0, nodes, [2, 3, 2], [1, 4, 4], "SelfProfiling"),
+        *js.profiler("0x2", 0, nodes, [3, 2], [2, 2], "Internal"),
+    ]
+    return js.encode(events)
+
+
 def speedscope() -> bytes:
     evented = js.evented(("O", 0, 0), ("O", 1, 1), ("C", 1, 2.5), ("C", 0, 4), unit="seconds")
     return js.encode(js.speedscope(js.sampled([[0, 1], [0, 2]], [1, 2], name="ui"), evented))
@@ -108,4 +128,7 @@ INPUTS = {
     "pprof.gz": (DATA / "demo-go-cpu.pb.gz").read_bytes(),
     "speedscope": speedscope(),
     "trace-events": trace_events(),
+    "trace-events.durations": trace_durations(),
+    "trace-events.rivals": trace_rivals(),
+    "trace-events.samples": (DATA / "demo-hermes.json").read_bytes(),
 }

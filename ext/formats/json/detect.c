@@ -20,20 +20,20 @@ typedef struct {
 } Sign;
 
 static const Sign SIGNS[] = {
-    {"traceEvents", NULL, DIALECT_TRACE_EVENTS},  {"ph", NULL, DIALECT_TRACE_EVENTS},
-    {"args", "cpuProfile", DIALECT_TRACE_EVENTS}, {"timeDeltas", NULL, DIALECT_CPUPROFILE},
-    {"nodes", "callFrame", DIALECT_CPUPROFILE},   {"nodes", "hitCount", DIALECT_CPUPROFILE},
-    {"head", "hitCount", DIALECT_CPUPROFILE},     {"head", "selfSize", DIALECT_HEAPPROFILE},
-    {"samples", "nodeId", DIALECT_HEAPPROFILE},   {"shared", "frames", DIALECT_SPEEDSCOPE},
-    {"profiles", "events", DIALECT_SPEEDSCOPE},   {"profiles", "weights", DIALECT_SPEEDSCOPE},
-    {"profiles", "samples", DIALECT_SPEEDSCOPE},  {"profiles", "startValue", DIALECT_SPEEDSCOPE},
+    {"traceEvents", NULL, DIALECT_TRACE_EVENTS},    {"ph", NULL, DIALECT_TRACE_EVENTS},
+    {"args", "cpuProfile", DIALECT_TRACE_EVENTS},   {"timeDeltas", NULL, DIALECT_CPUPROFILE},
+    {"nodes", "callFrame", DIALECT_CPUPROFILE},     {"nodes", "hitCount", DIALECT_CPUPROFILE},
+    {"head", "hitCount", DIALECT_CPUPROFILE},       {"head", "selfSize", DIALECT_HEAPPROFILE},
+    {"samples", "sf", DIALECT_TRACE_EVENTS},        {"samples", "nodeId", DIALECT_HEAPPROFILE},
+    {"shared", "frames", DIALECT_SPEEDSCOPE},       {"profiles", "events", DIALECT_SPEEDSCOPE},
+    {"profiles", "weights", DIALECT_SPEEDSCOPE},    {"profiles", "samples", DIALECT_SPEEDSCOPE},
+    {"profiles", "startValue", DIALECT_SPEEDSCOPE},
 };
 
 // Sections that tell nothing for certain, but can be longer than all that a probe is shown.
 static const Sign LONG_SECTIONS[] = {
-    {"metadata", NULL, DIALECT_TRACE_EVENTS},
-    {"systemTraceEvents", NULL, DIALECT_TRACE_EVENTS},
-    {"samples", NULL, DIALECT_CPUPROFILE},
+    {"metadata", NULL, DIALECT_TRACE_EVENTS},          {"stackFrames", NULL, DIALECT_TRACE_EVENTS},
+    {"systemTraceEvents", NULL, DIALECT_TRACE_EVENTS}, {"samples", NULL, DIALECT_CPUPROFILE},
     {"timestamps", NULL, DIALECT_CPUPROFILE},
 };
 

@@ -39,6 +39,7 @@ static bool read_heapprofile(Input *input, Builder *builder, const ReadOptions *
   if (json_open(&json, input))
     v8_visit_profiles(&json, (V8Visitor){read_member, finish_profile}, &reader);
   if (!reader.saw_tree) fail_at_offset(builder->task, input->offset, "there is no \"head\" node");
+  name_functions_by_column(builder);
   json_close(&json);
   v8_nodes_free(&reader.tree);
   return task_ok(builder->task);

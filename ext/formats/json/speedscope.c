@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/bounds.h"
+#include "base/sort.h"
 #include "formats/json/detect.h"
 #include "formats/json/v8_nodes.h"
 #include "formats/readers.h"
@@ -47,6 +48,7 @@ typedef struct {
   Indices stacks;   // nodes of the tree
   VECTOR(Amount) weights;
   VECTOR(Track) tracks;
+  size_t vanished; // numbers that round to nothing
   bool saw_profiles;
 } SpeedscopeReader;
 
@@ -56,6 +58,10 @@ typedef struct {
   Amount now;
   bool has_started;
   IntMap rows; // by node
+  // Since a frame was closed out of turn: the frames named as closed, and those that were
+  // innermost.
+  Numbers named, closed;
+  uint64_t out_of_turn_at;
 } Timeline;
 
 // ---- Amounts.
@@ -72,12 +78,14 @@ static bool amount_is_less(Amount a, Amount b) {
   return a.whole < b.whole || (a.whole == b.whole && a.billionths < b.billionths);
 }
 
-static bool read_amount(Json *json, Amount *amount) {
+static bool read_amount(SpeedscopeReader *reader, Amount *amount) {
+  Json *json = &reader->json;
   if (!json_require(json, "a number")) return false;
   int64_t digits = 0;
   unsigned decimals = 0;
   if (!text_to_decimal(json->text, &digits, &decimals))
     return json_reject(json, "a number within range");
+  reader->vanished += json_has_vanished(json, digits);
   int64_t one = power_of_ten(decimals);
   *amount = (Amount){0};
   amount_add(json->task, amount, digits / one, digits % one * (BILLION / one));
@@ -129,7 +137,7 @@ static void read_weights(SpeedscopeReader *reader) {
   Json *json = &reader->json;
   Amount weight;
   for (JsonScope items = json_array(json); json_next(json, items);)
-    if (read_amount(json, &weight)) (void)VECTOR_PUSH(json->task, &reader->weights, weight);
+    if (read_amount(reader, &weight)) (void)VECTOR_PUSH(json->task, &reader->weights, weight);
 }
 
 // Gives the open stack the time up to `at`.
@@ -148,6 +156,33 @@ static void advance_timeline(SpeedscopeReader *reader, Timeline *timeline, Amoun
     amount_add(task, &reader->weights.items[row], elapsed.whole, elapsed.billionths);
 }
 
+static void fail_for_close(Task *task, uint64_t offset, uint32_t frame) {
+  fail_at_offset(task, offset, "frame %u is closed, but is not the innermost open one", frame);
+}
+
+// Old versions of dotnet-trace close the frames of one instant in any order, which changes nothing.
+static void check_closes(Task *task, Timeline *timeline) {
+  size_t count = timeline->named.count;
+  if (!count || !task_ok(task)) return;
+  uint32_t first = (uint32_t)timeline->named.items[0];
+  numbers_sort(timeline->named.items, count);
+  numbers_sort(timeline->closed.items, count);
+  if (memcmp(timeline->named.items, timeline->closed.items, count * sizeof(int64_t)) != 0)
+    fail_for_close(task, timeline->out_of_turn_at, first);
+  timeline->named.count = timeline->closed.count = 0;
+}
+
+static void close_frame(SpeedscopeReader *reader, Timeline *timeline, uint32_t frame,
+                        uint64_t offset) {
+  Task *task = reader->builder->task;
+  uint32_t innermost = reader->tree.key[timeline->top];
+  timeline->top = reader->tree.parent[timeline->top];
+  if (frame == innermost) return;
+  if (!timeline->named.count) timeline->out_of_turn_at = offset;
+  if (VECTOR_PUSH(task, &timeline->named, frame))
+    (void)VECTOR_PUSH(task, &timeline->closed, innermost);
+}
+
 static void read_event(SpeedscopeReader *reader, Timeline *timeline) {
   Json *json = &reader->json;
   uint64_t offset = json_offset(json);
@@ -156,7 +191,7 @@ static void read_event(SpeedscopeReader *reader, Timeline *timeline) {
   uint32_t frame = NONE;
   for (JsonScope members = json_object(json); json_next(json, members);) {
     if (JSON_AT(json, "at")) {
-      has_time = read_amount(json, &at);
+      has_time = read_amount(reader, &at);
     } else if (JSON_AT(json, "frame")) {
       read_frame_index(json, &frame);
     } else if (JSON_AT(json, "type")) {
@@ -169,13 +204,14 @@ static void read_event(SpeedscopeReader *reader, Timeline *timeline) {
     fail_at_offset(json->task, offset, "an event needs \"type\", \"frame\" and \"at\"");
   else if (timeline->has_started && amount_is_less(at, timeline->now))
     fail_at_offset(json->task, offset, "an event is earlier than the one before it");
-  else if (closes && (timeline->top == NONE || reader->tree.key[timeline->top] != frame))
-    fail_at_offset(json->task, offset, "frame %u is closed, but is not the innermost open one",
-                   frame);
+  if (opens || amount_is_less(timeline->now, at)) check_closes(json->task, timeline);
+  if (closes && timeline->top == NONE) fail_for_close(json->task, offset, frame);
   if (!task_ok(json->task)) return;
   advance_timeline(reader, timeline, at);
-  timeline->top =
-      opens ? descend(reader, timeline->top, frame) : reader->tree.parent[timeline->top];
+  if (opens)
+    timeline->top = descend(reader, timeline->top, frame);
+  else
+    close_frame(reader, timeline, frame, offset);
 }
 
 static const Unit *read_unit(Json *json) {
@@ -198,7 +234,7 @@ static void read_profile(SpeedscopeReader *reader) {
     } else if (JSON_AT(json, "unit")) {
       track.unit = read_unit(json);
     } else if (JSON_AT(json, "endValue") && json->type == JSON_NUMBER) {
-      read_amount(json, &end);
+      read_amount(reader, &end);
     } else if (JSON_AT(json, "samples")) {
       is_sampled = true;
       read_samples(reader);
@@ -210,6 +246,7 @@ static void read_profile(SpeedscopeReader *reader) {
         read_event(reader, &timeline);
     }
   }
+  check_closes(json->task, &timeline);
   if (timeline.top != NONE) {
     builder_problem(reader->builder, NO_NUMBER,
                     "the profile at offset %" PRIu64 " ends with frames still open", track.offset);
@@ -223,6 +260,8 @@ static void read_profile(SpeedscopeReader *reader) {
     fail_at_offset(json->task, track.offset, "a profile has %zu samples but %zu weights", count,
                    reader->weights.count - track.rows.start);
   int_map_free(&timeline.rows);
+  VECTOR_FREE(&timeline.named);
+  VECTOR_FREE(&timeline.closed);
   (void)VECTOR_PUSH(json->task, &reader->tracks, track);
 }
 
@@ -237,8 +276,10 @@ static void read_frames(SpeedscopeReader *reader) {
         symbol.source_file = json_string_id(json, reader->builder);
       else if (JSON_AT(json, "line"))
         json_integer(json, &symbol.line);
+      else if (JSON_AT(json, "col"))
+        symbol.column = json_column(json, 1);
     }
-    uint32_t frame = script_frame(reader->builder, symbol.name, symbol.source_file, symbol.line);
+    uint32_t frame = script_frame(reader->builder, symbol);
     (void)VECTOR_PUSH(json->task, &reader->frames, frame);
   }
 }
@@ -305,6 +346,18 @@ static void add_track(SpeedscopeReader *reader, const Track *track, uint32_t met
   }
 }
 
+// A metric's decimals are settled only once it has all of its weights.
+static void count_vanished(SpeedscopeReader *reader, const Track *track, uint32_t metric) {
+  Builder *builder = reader->builder;
+  unsigned shift = track->unit->shift;
+  if (!shift) shift = builder->profile->metrics.items[metric].decimals;
+  for (size_t i = track->rows.start; i < track->rows.end && task_tick(builder->task, 1); i++) {
+    Amount weight = reader->weights.items[i];
+    if (weight.billionths && (weight.whole == 0 || weight.whole == -1))
+      reader->vanished += !amount_scaled(builder->task, weight, shift);
+  }
+}
+
 static void build(SpeedscopeReader *reader) {
   Builder *builder = reader->builder;
   uint32_t *callsites = find_callsites(reader);
@@ -315,7 +368,11 @@ static void build(SpeedscopeReader *reader) {
       if (metric == NONE) metric = add_measure(builder, measure);
       add_track(reader, &reader->tracks.items[i], metric, callsites);
     }
+    for (size_t i = 0; i < reader->tracks.count && task_tick(builder->task, 1); i++)
+      if (reader->tracks.items[i].unit->measure == measure)
+        count_vanished(reader, &reader->tracks.items[i], metric);
   }
+  report_vanished(builder, reader->vanished, "weights");
   memory_free(callsites);
 }
 
@@ -330,6 +387,7 @@ static bool read_speedscope(Input *input, Builder *builder, const ReadOptions *o
     fail_at_offset(builder->task, input->offset, "there are no \"profiles\"");
   json_close(json);
   build(&reader);
+  name_functions_by_column(builder);
   VECTOR_FREE(&reader.frames);
   trie_free(&reader.tree);
   VECTOR_FREE(&reader.named_at);

@@ -123,8 +123,9 @@ static void write_profile(SpeedscopeWriter *writer, const ThreadRows *thread) {
 
 static void write_frames(SpeedscopeWriter *writer) {
   Buffer *out = writer->out;
+  bool *shares_line = find_shared_lines(out->task, writer->profile);
   for (size_t i = 0; i < writer->frames.count && task_tick(out->task, 1); i++) {
-    Symbol function = written_function(writer->profile, writer->frames.items[i]);
+    Symbol function = written_function(writer->profile, shares_line, writer->frames.items[i]);
     buffer_append_string(out, i ? ",\n{\"name\":" : "\n{\"name\":");
     buffer_append_json(out, profile_text(writer->profile, function.name));
     if (function.source_file) {
@@ -132,8 +133,10 @@ static void write_frames(SpeedscopeWriter *writer) {
       buffer_append_json(out, profile_text(writer->profile, function.source_file));
     }
     if (function.line) buffer_printf(out, ",\"line\":%lld", (long long)function.line);
+    if (function.column) buffer_printf(out, ",\"col\":%u", function.column);
     buffer_append_char(out, '}');
   }
+  memory_free(shares_line);
 }
 
 bool speedscope_write(const Profile *profile, Buffer *out) {

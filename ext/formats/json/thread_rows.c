@@ -51,12 +51,14 @@ void rows_by_thread_free(RowsByThread *groups) {
   memory_free(groups->storage);
 }
 
-Symbol written_function(const Profile *profile, uint32_t index) {
+Symbol written_function(const Profile *profile, const bool *shares_line, uint32_t index) {
   const Frame *frame = &profile->frames.items[index];
   Symbol function = frame_function(profile, frame, 0);
   if (!profile_text(profile, function.source_file).size)
     function.source_file = profile->mappings.items[frame->mapping].name;
   if (!profile_text(profile, function.source_file).size) function.source_file = NO_STRING;
   if (function.line < 1) function.line = 0;
+  if (!function.line || shares_line[index]) function.column = 0;
+  function.start_line = 0;
   return function;
 }

@@ -1,7 +1,7 @@
 // The rows of a profile's default metric, thread by thread, for the JSON writers.
 #pragma once
 
-#include "model/profile.h"
+#include "formats/json/script_frames.h"
 
 typedef struct {
   uint32_t thread; // the one of its last row: a thread that was renamed has several
@@ -21,5 +21,6 @@ bool rows_by_thread(Task *task, const Profile *profile, RowsByThread *groups);
 void rows_by_thread_free(RowsByThread *groups);
 
 // A frame's function, with its library standing in for an unknown source file.
-// An unknown line is 0.
-Symbol written_function(const Profile *profile, uint32_t frame);
+// An unknown line is 0. `shares_line` is from find_shared_lines: where one function has several
+// columns they are not given, since readers would take each for the start of another function.
+Symbol written_function(const Profile *profile, const bool *shares_line, uint32_t frame);

@@ -1,9 +1,12 @@
-// The CPU profiles in a file of Chrome's trace events. Threads flush their events in any order, so
-// those of profiles are kept until the end and then followed by time; all others pass by.
+// A file of Chrome's trace events gives the first of these that it has: V8's CPU profiles, a list
+// of samples, or events that take time. Threads flush their events in any order, so those of
+// profiles are kept until the end and then followed by time.
 #include <inttypes.h>
 
 #include "base/sort.h"
 #include "formats/json/detect.h"
+#include "formats/json/trace_samples.h"
+#include "formats/json/trace_spans.h"
 #include "formats/json/v8_cpu.h"
 #include "formats/readers.h"
 
@@ -20,51 +23,32 @@ typedef enum {
 typedef struct {
   EventKind kind;
   char phase; // 0 if not given
-  bool has_profile;
-  int64_t pid, tid, ts, start; // NO_NUMBER if not given
+  bool has_profile, has_outer_deltas, is_summary, has_vanished;
+  V8Source source;
+  ThreadKey thread;
+  int64_t ts, start, duration, thread_duration, line; // NO_NUMBER if not given
   uint64_t offset;
   StringId id; // in TraceReader.ids
   uint32_t chunk;
 } Event;
 
-// What is known by pid, tid and profile id; parts that do not apply are left out.
-typedef struct {
-  Pool keys;
-  Indices values;
-} Directory;
+// The texts of the event being read.
+enum { ID, NAME, CATEGORY, GIVEN_NAME, DETAIL, FILE_NAME, PROCESS_NAME, THREAD_NAME, TEXT_COUNT };
 
 typedef struct {
   Builder *builder;
   Json json;
   V8Cpu cpu;
-  Buffer id, name, process_name, thread_name; // of the event being read
+  TraceThreads threads;
+  TraceSamples samples;
+  TraceSpans spans;
+  Buffer texts[TEXT_COUNT];
   Pool ids;
-  VECTOR(Event) events;
-  Directory names, recordings;
+  VECTOR(Event) events; // those of V8's profiles
+  Directory recordings;
   size_t other_events;
   bool saw_list;
 } TraceReader;
-
-#define ANY_THREAD (NO_NUMBER + 1)
-
-static uint32_t directory_get(const Directory *directory, int64_t pid, int64_t tid, StringId id) {
-  int64_t key[] = {pid, tid, id};
-  StringId entry = pool_find(&directory->keys, BYTES_OF(key));
-  return entry ? directory->values.items[entry - 1] : NONE;
-}
-
-static void directory_set(Task *task, Directory *directory, int64_t pid, int64_t tid, StringId id,
-                          uint32_t value) {
-  int64_t key[] = {pid, tid, id};
-  if (!VECTOR_RESERVE(task, &directory->values, pool_id_limit(&directory->keys))) return;
-  StringId entry = pool_intern(task, &directory->keys, BYTES_OF(key));
-  if (entry) directory->values.items[entry - 1] = value;
-}
-
-static void directory_free(Directory *directory) {
-  pool_free(&directory->keys);
-  VECTOR_FREE(&directory->values);
-}
 
 // ---- One event.
 
@@ -76,9 +60,26 @@ static EventKind kind_named(Text name) {
   return text_equals(name, TEXT("process_name")) ? EVENT_PROCESS_NAME : EVENT_OTHER;
 }
 
-static void keep_text(Json *json, Buffer *kept) {
-  kept->size = 0;
-  buffer_append(kept, json_text(json));
+static void keep_text(TraceReader *reader, size_t which) {
+  reader->texts[which].size = 0;
+  buffer_append(&reader->texts[which], json_text(&reader->json));
+}
+
+static Text kept_text(const TraceReader *reader, size_t which) {
+  return buffer_text(&reader->texts[which]);
+}
+
+static bool takes_time(char phase) { return phase == 'X' || phase == 'B' || phase == 'E'; }
+
+// Some recorders write a chunk's deltas both in its profile and beside it. Those beside it count.
+static void read_chunk_profile(TraceReader *reader, Event *event) {
+  Json *json = &reader->json;
+  event->has_profile = true;
+  for (JsonScope members = json_object(json); json_next(json, members);)
+    if (JSON_AT(json, "startTime"))
+      json_scaled(json, MICROSECOND_DIGITS, &event->start);
+    else if (!event->has_outer_deltas || !JSON_AT(json, "timeDeltas"))
+      v8_cpu_read_member(&reader->cpu, json);
 }
 
 static void read_data(TraceReader *reader, Event *event) {
@@ -87,58 +88,102 @@ static void read_data(TraceReader *reader, Event *event) {
     if (JSON_AT(json, "startTime")) {
       json_scaled(json, MICROSECOND_DIGITS, &event->start);
     } else if (JSON_AT(json, "timeDeltas")) {
-      v8_cpu_read_member(&reader->cpu, json);
+      event->has_outer_deltas = v8_cpu_read_deltas(&reader->cpu, json);
     } else if (JSON_AT(json, "processName")) {
-      keep_text(json, &reader->process_name);
+      keep_text(reader, PROCESS_NAME);
     } else if (JSON_AT(json, "threadName")) {
-      keep_text(json, &reader->thread_name);
+      keep_text(reader, THREAD_NAME);
+    } else if (JSON_AT(json, "source") && json->type == JSON_STRING) {
+      event->source = v8_source_named(json->text);
     } else if (JSON_AT(json, "cpuProfile")) {
-      event->has_profile = true;
-      for (JsonScope members = json_object(json); json_next(json, members);)
-        if (!v8_cpu_read_member(&reader->cpu, json) && JSON_AT(json, "startTime"))
-          json_scaled(json, MICROSECOND_DIGITS, &event->start);
+      read_chunk_profile(reader, event);
+    }
+  }
+}
+
+static void read_arguments(TraceReader *reader, Event *event) {
+  Json *json = &reader->json;
+  for (JsonScope members = json_object(json); json_next(json, members);) {
+    if (JSON_AT(json, "data")) {
+      if (event->kind != EVENT_OTHER) read_data(reader, event);
+    } else if (JSON_AT(json, "name")) {
+      keep_text(reader, GIVEN_NAME);
+    } else if (JSON_AT(json, "avg ms")) {
+      event->is_summary = true;
+    } else if (json->type == JSON_STRING) {
+      if (JSON_AT(json, "detail")) keep_text(reader, DETAIL);
+      if (JSON_AT(json, "filename") || JSON_AT(json, "url")) keep_text(reader, FILE_NAME);
+    } else if (JSON_AT(json, "line") && json->type == JSON_NUMBER) {
+      json_integer(json, &event->line);
     }
   }
 }
 
 static void read_event_member(TraceReader *reader, Event *event) {
   Json *json = &reader->json;
-  if (event->kind == EVENT_OTHER) return;
+  if (event->kind == EVENT_OTHER && reader->events.count) return;
   if (JSON_AT(json, "name")) {
-    event->kind = kind_named(json_text(json));
+    keep_text(reader, NAME);
+    event->kind = kind_named(kept_text(reader, NAME));
   } else if (JSON_AT(json, "ph")) {
     if (json_text(json).size) event->phase = json->text.data[0];
   } else if (JSON_AT(json, "pid")) {
-    json_integer(json, &event->pid);
+    trace_read_id(&reader->threads, json, &event->thread.pid);
   } else if (JSON_AT(json, "tid")) {
-    json_integer(json, &event->tid);
+    trace_read_id(&reader->threads, json, &event->thread.tid);
   } else if (JSON_AT(json, "ts")) {
     json_scaled(json, MICROSECOND_DIGITS, &event->ts);
-  } else if (JSON_AT(json, "id")) {
-    keep_text(json, &reader->id);
+  } else if (JSON_AT(json, "dur")) {
+    event->has_vanished = json_scaled(json, MICROSECOND_DIGITS, &event->duration) &&
+                          json_has_vanished(json, event->duration);
+  } else if (JSON_AT(json, "cat")) {
+    if (json->type == JSON_STRING) keep_text(reader, CATEGORY);
   } else if (JSON_AT(json, "args")) {
+    read_arguments(reader, event);
+  } else if (JSON_AT(json, "tdur") && json->type == JSON_NUMBER) {
+    json_scaled(json, MICROSECOND_DIGITS, &event->thread_duration);
+  } else if (JSON_AT(json, "id")) {
+    keep_text(reader, ID);
+  } else if (JSON_AT(json, "id2")) {
     for (JsonScope members = json_object(json); json_next(json, members);)
-      if (JSON_AT(json, "name"))
-        keep_text(json, &reader->name);
-      else if (JSON_AT(json, "data"))
-        read_data(reader, event);
+      if (JSON_AT(json, "local") || JSON_AT(json, "global")) keep_text(reader, ID);
   }
 }
 
 static Event start_event(TraceReader *reader) {
-  reader->id.size = reader->name.size = reader->process_name.size = reader->thread_name.size = 0;
+  for (size_t i = 0; i < TEXT_COUNT; i++) reader->texts[i].size = 0;
   json_hold(&reader->json);
-  return (Event){.pid = NO_NUMBER,
-                 .tid = NO_NUMBER,
+  return (Event){.source = SOURCE_OTHER,
+                 .thread = NO_THREAD_KEY,
                  .ts = NO_NUMBER,
                  .start = NO_NUMBER,
+                 .duration = NO_NUMBER,
+                 .thread_duration = NO_NUMBER,
+                 .line = NO_NUMBER,
                  .offset = json_offset(&reader->json)};
 }
 
-static void set_name(TraceReader *reader, int64_t pid, int64_t tid, const Buffer *name) {
-  if (!name->size) return;
-  StringId id = builder_string(reader->builder, buffer_text(name));
-  directory_set(reader->builder->task, &reader->names, pid, tid, NO_STRING, id);
+static ThreadKey process_of(const Event *event) {
+  return (ThreadKey){event->thread.pid, ANY_THREAD};
+}
+
+static void keep_span(TraceReader *reader, const Event *event) {
+  SpanTitle title = {.name = kept_text(reader, NAME)};
+  // clang ends with a sum for each kind of event, as if it had run on a thread of its own.
+  if (event->is_summary && text_starts_with(title.name, TEXT("Total "))) return;
+  if (event->phase != 'E') {
+    title.category = kept_text(reader, CATEGORY);
+    title.detail = kept_text(reader, DETAIL);
+  }
+  // Without a line, a file or a URL is what the event works on, and not where its code is.
+  if (event->phase != 'E' && event->line != NO_NUMBER && reader->texts[FILE_NAME].size) {
+    title.file = kept_text(reader, FILE_NAME);
+    title.line = event->line;
+  }
+  reader->spans.vanished += event->has_vanished;
+  int64_t duration = event->duration != NO_NUMBER ? event->duration : event->thread_duration;
+  trace_spans_add(&reader->spans, event->thread, event->phase, event->ts, duration, &title,
+                  event->offset);
 }
 
 // A page can give its own marks any name, but not the phase of samples.
@@ -151,10 +196,10 @@ static void keep_event(TraceReader *reader, Event event) {
   Task *task = reader->builder->task;
   if (event.ts == NO_NUMBER && reader->events.count)
     event.ts = reader->events.items[reader->events.count - 1].ts;
-  event.id = pool_intern(task, &reader->ids, buffer_text(&reader->id));
+  event.id = pool_intern(task, &reader->ids, kept_text(reader, ID));
   event.chunk = v8_cpu_close_chunk(&reader->cpu);
-  set_name(reader, event.pid, ANY_THREAD, &reader->process_name);
-  set_name(reader, event.pid, event.tid, &reader->thread_name);
+  trace_set_name(&reader->threads, process_of(&event), kept_text(reader, PROCESS_NAME));
+  trace_set_name(&reader->threads, event.thread, kept_text(reader, THREAD_NAME));
   (void)VECTOR_PUSH(task, &reader->events, event);
 }
 
@@ -171,10 +216,14 @@ static void finish_event(TraceReader *reader, Event event) {
   if (json->is_cut)
     builder_skipped(reader->builder, NO_NUMBER, "the event at offset %" PRIu64 " is cut off",
                     event.offset);
+  else if (!reader->events.count && takes_time(event.phase))
+    keep_span(reader, &event);
   else if (is_sound && event.kind == EVENT_PROCESS_NAME)
-    set_name(reader, event.pid, ANY_THREAD, &reader->name);
+    trace_set_name(&reader->threads, process_of(&event), kept_text(reader, GIVEN_NAME));
   else if (is_sound && event.kind == EVENT_THREAD_NAME)
-    set_name(reader, event.pid, event.tid, &reader->name);
+    trace_set_name(&reader->threads, event.thread, kept_text(reader, GIVEN_NAME));
+  else if (!reader->events.count && event.phase != 'M')
+    trace_spans_note_time(&reader->spans, event.thread, event.ts);
 }
 
 // ---- The file.
@@ -205,6 +254,14 @@ static void read_document(TraceReader *reader) {
       json_release(json, false);
       v8_cpu_drop_chunk(&reader->cpu);
       has_whole_events = read_events(reader);
+    } else if (JSON_AT(json, "samples") || JSON_AT(json, "stackFrames")) {
+      has_list = true;
+      json_hold(json);
+      if (JSON_AT(json, "samples"))
+        trace_samples_read(&reader->samples, json);
+      else
+        trace_samples_read_frames(&reader->samples, json);
+      json_release(json, false);
     } else if (!has_list) {
       read_event_member(reader, &event);
     }
@@ -218,30 +275,25 @@ static void read_document(TraceReader *reader) {
 
 // ---- From events to recordings.
 
-static StringId find_name(const TraceReader *reader, int64_t pid, int64_t tid) {
-  uint32_t name = directory_get(&reader->names, pid, tid, NO_STRING);
-  return name == NONE ? NO_STRING : name;
-}
-
 static uint32_t start_recording(TraceReader *reader, const Event *event, int64_t start) {
-  Builder *builder = reader->builder;
-  uint32_t process =
-      builder_process(builder, event->pid, find_name(reader, event->pid, ANY_THREAD));
-  uint32_t thread =
-      builder_thread(builder, process, event->tid, find_name(reader, event->pid, event->tid));
-  return v8_cpu_add_recording(&reader->cpu, start == NO_NUMBER ? 0 : start, thread, event->offset);
+  uint32_t thread = trace_thread(&reader->threads, event->thread);
+  uint32_t recording =
+      v8_cpu_add_recording(&reader->cpu, start == NO_NUMBER ? 0 : start, thread, event->offset);
+  if (recording != NONE && event->thread.tid != NO_NUMBER)
+    reader->cpu.recordings.items[recording].source = event->source;
+  return recording;
 }
 
 // Chunks are mostly written by a sampling thread, and then only the id ties them to their profile.
 static uint32_t find_recording(const TraceReader *reader, const Event *event) {
-  uint32_t own = directory_get(&reader->recordings, event->pid, event->tid, event->id);
-  return own != NONE ? own : directory_get(&reader->recordings, event->pid, ANY_THREAD, event->id);
+  uint32_t own = directory_get(&reader->recordings, event->thread, event->id);
+  return own != NONE ? own : directory_get(&reader->recordings, process_of(event), event->id);
 }
 
 static void enter_recording(TraceReader *reader, const Event *event, uint32_t recording) {
   Task *task = reader->builder->task;
-  directory_set(task, &reader->recordings, event->pid, event->tid, event->id, recording);
-  directory_set(task, &reader->recordings, event->pid, ANY_THREAD, event->id, recording);
+  directory_set(task, &reader->recordings, event->thread, event->id, recording);
+  directory_set(task, &reader->recordings, process_of(event), event->id, recording);
 }
 
 // Stands in for a Profile event that a full trace buffer lost. A chunk is written right after its
@@ -295,21 +347,41 @@ static void assemble_recordings(TraceReader *reader) {
   memory_free(started);
 }
 
-static void check_has_profile(const TraceReader *reader, uint64_t end) {
+static void build(TraceReader *reader, uint64_t end) {
   Task *task = reader->builder->task;
-  if (reader->events.count || (reader->saw_list && !reader->other_events && !reader->json.is_cut))
-    return;
-  if (reader->json.is_cut) fail_at_offset(task, end, "the trace is cut off before any CPU profile");
-  task_fail(task, "these trace events hold no CPU profile (Profile, ProfileChunk or CpuProfile); "
-                  "record with the category disabled-by-default-v8.cpu_profiler");
+  bool is_empty = reader->saw_list && !reader->other_events && !reader->json.is_cut &&
+                  !reader->samples.times.count && !reader->samples.incomplete.count;
+  if (reader->events.count || is_empty) {
+    assemble_recordings(reader);
+    v8_cpu_build(&reader->cpu);
+  } else if (reader->samples.times.count) {
+    if (!reader->samples.frames.count)
+      fail_at_offset(task, end, "there are \"samples\", but no \"stackFrames\"");
+    trace_samples_build(&reader->samples);
+  } else if (reader->samples.incomplete.count) {
+    fail_at_offset(task, (uint64_t)reader->samples.incomplete.items[0],
+                   "no sample has a usable \"ts\" and \"sf\"");
+  } else if (reader->spans.count || reader->spans.timeless.count) {
+    trace_spans_build(&reader->spans);
+  } else if (reader->json.is_cut) {
+    fail_at_offset(task, end, "the trace is cut off before any CPU profile or duration");
+  } else {
+    task_fail(task, "these trace events hold no CPU profile, no samples and no durations (X, or B "
+                    "and E); for V8's profile, record with the category "
+                    "disabled-by-default-v8.cpu_profiler");
+  }
+  name_functions_by_column(reader->builder);
 }
 
 static bool read_trace_events(Input *input, Builder *builder, const ReadOptions *options) {
   (void)options;
   Task *task = builder->task;
-  TraceReader reader = {.builder = builder, .cpu = {.tree = {.builder = builder}}};
-  Buffer *texts[] = {&reader.id, &reader.name, &reader.process_name, &reader.thread_name};
-  for (size_t i = 0; i < COUNT_OF(texts); i++) texts[i]->task = task;
+  TraceReader reader = {.builder = builder,
+                        .cpu = {.tree = {.builder = builder}},
+                        .threads = {.builder = builder},
+                        .samples = {.threads = &reader.threads},
+                        .spans = {.threads = &reader.threads, .key = {.task = task}}};
+  for (size_t i = 0; i < TEXT_COUNT; i++) reader.texts[i].task = task;
   json_open(&reader.json, input);
   reader.json.may_be_cut = true;
   while (json_next(&reader.json, JSON_DOCUMENTS))
@@ -317,16 +389,16 @@ static bool read_trace_events(Input *input, Builder *builder, const ReadOptions 
       read_events(&reader);
     else
       read_document(&reader);
-  check_has_profile(&reader, input->offset);
-  assemble_recordings(&reader);
-  v8_cpu_build(&reader.cpu);
+  if (task_ok(task)) build(&reader, input->offset);
 
-  for (size_t i = 0; i < COUNT_OF(texts); i++) buffer_free(texts[i]);
+  for (size_t i = 0; i < TEXT_COUNT; i++) buffer_free(&reader.texts[i]);
   json_close(&reader.json);
   v8_cpu_free(&reader.cpu);
+  trace_threads_free(&reader.threads);
+  trace_samples_free(&reader.samples);
+  trace_spans_free(&reader.spans);
   pool_free(&reader.ids);
   VECTOR_FREE(&reader.events);
-  directory_free(&reader.names);
   directory_free(&reader.recordings);
   return task_ok(task);
 }

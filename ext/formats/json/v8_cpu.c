@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/sort.h"
+#include "formats/json/v8_overlap.h"
 
 void v8_cpu_free(V8Cpu *cpu) {
   v8_nodes_free(&cpu->tree);
@@ -15,13 +16,33 @@ void v8_cpu_free(V8Cpu *cpu) {
 
 // ---- Gathering.
 
-static void read_numbers(Json *json, bool are_times, Numbers *numbers) {
+static V8Chunk last_chunk(const V8Cpu *cpu) {
+  return cpu->chunks.count ? cpu->chunks.items[cpu->chunks.count - 1] : (V8Chunk){0};
+}
+
+// Gives the number of those that round to nothing.
+static size_t read_numbers(Json *json, bool are_times, Numbers *numbers) {
+  size_t vanished = 0;
   for (JsonScope items = json_array(json); json_next(json, items);) {
     int64_t number = 0;
     if (json_require(json, "a number") &&
-        (are_times ? json_scaled(json, MICROSECOND_DIGITS, &number) : json_integer(json, &number)))
-      (void)VECTOR_PUSH(json->task, numbers, number);
+        (are_times ? json_scaled(json, MICROSECOND_DIGITS, &number)
+                   : json_integer(json, &number)) &&
+        VECTOR_PUSH(json->task, numbers, number))
+      vanished += json_has_vanished(json, number);
   }
+  return vanished;
+}
+
+bool v8_cpu_read_deltas(V8Cpu *cpu, Json *json) {
+  Numbers *deltas = &cpu->deltas;
+  size_t start = last_chunk(cpu).deltas.end, replaced_end = deltas->count;
+  cpu->vanished += read_numbers(json, true, deltas);
+  size_t count = deltas->count - replaced_end;
+  if (!count) return false;
+  memmove(deltas->items + start, deltas->items + replaced_end, count * sizeof *deltas->items);
+  deltas->count = start + count;
+  return true;
 }
 
 bool v8_cpu_read_member(V8Cpu *cpu, Json *json) {
@@ -33,17 +54,13 @@ bool v8_cpu_read_member(V8Cpu *cpu, Json *json) {
   } else if (JSON_AT(json, "samples")) {
     read_numbers(json, false, &cpu->samples);
   } else if (JSON_AT(json, "timeDeltas")) {
-    read_numbers(json, true, &cpu->deltas);
+    v8_cpu_read_deltas(cpu, json);
   } else if (JSON_AT(json, "timestamps")) {
     read_numbers(json, true, &cpu->timestamps);
   } else {
     return false;
   }
   return true;
-}
-
-static V8Chunk last_chunk(const V8Cpu *cpu) {
-  return cpu->chunks.count ? cpu->chunks.items[cpu->chunks.count - 1] : (V8Chunk){0};
 }
 
 uint32_t v8_cpu_close_chunk(V8Cpu *cpu) {
@@ -67,8 +84,13 @@ void v8_cpu_drop_chunk(V8Cpu *cpu) {
   cpu->timestamps.count = last.timestamps.end;
 }
 
+V8Source v8_source_named(Text name) {
+  if (text_equals(name, TEXT("Internal"))) return SOURCE_TRACING;
+  return text_equals(name, TEXT("Inspector")) ? SOURCE_INSPECTOR : SOURCE_OTHER;
+}
+
 uint32_t v8_cpu_add_recording(V8Cpu *cpu, int64_t start, uint32_t thread, uint64_t offset) {
-  V8Recording recording = {start, offset, thread, NONE, NONE};
+  V8Recording recording = {start, offset, thread, NONE, NONE, SOURCE_UNRIVALLED};
   if (!VECTOR_PUSH(cpu->tree.builder->task, &cpu->recordings, recording)) return NONE;
   return (uint32_t)cpu->recordings.count - 1;
 }
@@ -164,9 +186,11 @@ static int64_t *find_times(const V8Cpu *cpu, const V8Recording *recording, Censu
   return times;
 }
 
-static void add_timed(V8Cpu *cpu, const V8Recording *recording, Census census,
-                      const uint32_t *callsites, uint32_t origin) {
+// Series 1, if there is one, has all samples. Series 0 has those that no rival's hide.
+static void add_timed(V8Cpu *cpu, uint32_t index, Census census, const uint32_t *callsites,
+                      uint32_t origin, const Rivalry *rivalry) {
   Builder *builder = cpu->tree.builder;
+  const V8Recording *recording = &cpu->recordings.items[index];
   int64_t *times = find_times(cpu, recording, census);
   // Deltas can be negative: V8 merges samples from two queues.
   uint32_t *order = task_ok(builder->task) && !numbers_ascend(times, census.samples)
@@ -178,6 +202,10 @@ static void add_timed(V8Cpu *cpu, const V8Recording *recording, Census census,
     int64_t values[] = {0, 1};
     if (__builtin_sub_overflow(times[next], times[row], &values[0]))
       fail_at_offset(builder->task, recording->offset, "a profile's times overflow 64 bits");
+    if (rivalry->has_overlap) {
+      builder_sample(builder, 1, times[row], callsites[row], origin, values);
+      if (!rivalry_admits(rivalry, index, times[row], &values[0])) continue;
+    }
     builder_sample(builder, 0, times[row], callsites[row], origin, values);
   }
   memory_free(order);
@@ -195,21 +223,42 @@ static void add_hits(V8Cpu *cpu, const V8Recording *recording, uint32_t origin) 
   }
 }
 
-static void add_recording(V8Cpu *cpu, const V8Recording *recording, bool is_timed) {
+static void add_recording(V8Cpu *cpu, uint32_t index, bool is_timed, const Rivalry *rivalry) {
   Builder *builder = cpu->tree.builder;
+  const V8Recording *recording = &cpu->recordings.items[index];
   Census census = take_census(cpu, recording);
-  check_times(builder, recording, census);
   uint32_t origin = builder_origin(builder, recording->thread, NO_NUMBER, NO_STRING);
   uint32_t *callsites = find_callsites(cpu, recording, census.samples);
   if (!census.samples) {
     add_hits(cpu, recording, origin);
   } else if (is_timed) {
-    add_timed(cpu, recording, census, callsites, origin);
+    add_timed(cpu, index, census, callsites, origin, rivalry);
   } else {
     for (size_t i = 0; i < census.samples && task_ok(builder->task); i++)
       builder_sample(builder, 0, 0, callsites[i], origin, &(int64_t){1});
   }
   memory_free(callsites);
+}
+
+static void find_rivals(const V8Cpu *cpu, Rivalry *rivalry) {
+  Task *task = cpu->tree.builder->task;
+  for (size_t i = 0; i < cpu->recordings.count && task_tick(task, 1); i++) {
+    const V8Recording *recording = &cpu->recordings.items[i];
+    Rival rival = {.first = INT64_MAX,
+                   .last = INT64_MIN,
+                   .thread = recording->thread,
+                   .rank = recording->source};
+    Census census =
+        recording->source == SOURCE_UNRIVALLED ? (Census){0} : take_census(cpu, recording);
+    int64_t *times = census.samples ? find_times(cpu, recording, census) : NULL;
+    for (size_t row = 0; times && row < census.samples; row++) {
+      if (times[row] < rival.first) rival.first = times[row];
+      if (times[row] > rival.last) rival.last = times[row];
+    }
+    memory_free(times);
+    (void)VECTOR_PUSH(task, &rivalry->rivals, rival);
+  }
+  if (task_ok(task)) rivalry_settle(task, rivalry);
 }
 
 bool v8_cpu_build(V8Cpu *cpu) {
@@ -218,6 +267,7 @@ bool v8_cpu_build(V8Cpu *cpu) {
   bool some_are_timed = false;
   for (size_t i = 0; i < cpu->recordings.count && task_tick(builder->task, 1); i++) {
     Census census = take_census(cpu, &cpu->recordings.items[i]);
+    check_times(builder, &cpu->recordings.items[i], census);
     if (lacks_times(census)) untimed = &cpu->recordings.items[i];
     some_are_timed = some_are_timed || (census.samples && !lacks_times(census));
   }
@@ -228,7 +278,16 @@ bool v8_cpu_build(V8Cpu *cpu) {
   builder_series(builder, untimed ? SERIES_UNTIMED : SERIES_TIMED);
   if (!untimed) builder_metric(builder, TEXT("wall"), TEXT("nanoseconds"));
   builder_metric(builder, TEXT("samples"), TEXT("count"));
-  for (size_t i = 0; i < cpu->recordings.count && task_tick(builder->task, 1); i++)
-    add_recording(cpu, &cpu->recordings.items[i], !untimed);
+  report_vanished(builder, cpu->vanished, "timeDeltas");
+  Rivalry rivalry = {0};
+  if (!untimed && cpu->recordings.count > 1) find_rivals(cpu, &rivalry);
+  if (rivalry.has_overlap) {
+    builder_series(builder, SERIES_TIMED);
+    builder_metric(builder, TEXT("all_profilers"), TEXT("nanoseconds"));
+    builder_metric(builder, TEXT("samples:all_profilers"), TEXT("count"));
+  }
+  for (uint32_t i = 0; i < cpu->recordings.count && task_tick(builder->task, 1); i++)
+    add_recording(cpu, i, !untimed, &rivalry);
+  rivalry_free(&rivalry);
   return task_ok(builder->task);
 }

@@ -1,22 +1,10 @@
 #include "formats/json/v8_nodes.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "formats/json/detect.h"
 
 enum { NODE_DECLARED, NODE_REPEATED, NODE_ORPHANED, NODE_ON_PATH, NODE_RESOLVED };
-
-StringId json_string_id(Json *json, Builder *builder) {
-  Text text = json_text(json);
-  return text.size ? builder_string(builder, text) : NO_STRING;
-}
-
-uint32_t script_frame(Builder *builder, StringId name, StringId url, int64_t line) {
-  Symbol symbol = {.name = name, .source_file = url, .line = line > 0 ? line : NO_NUMBER};
-  uint32_t mapping = builder_mapping(builder, (Mapping){.name = url});
-  return builder_frame(builder, name, mapping, 0, &symbol, url || line > 0);
-}
 
 // ---- Reading.
 
@@ -29,14 +17,16 @@ typedef struct {
 
 typedef VECTOR(OpenNode) OpenNodes;
 
-// The old layout has these members in the node itself, and counts lines from 1.
-static void read_function_member(Json *json, Builder *builder, int first_line, Symbol *function) {
+// The old layout has these members in the node itself, and counts lines and columns from 1.
+static void read_function_member(Json *json, Builder *builder, int first, Symbol *function) {
   if (JSON_AT(json, "functionName"))
     function->name = json_string_id(json, builder);
   else if (JSON_AT(json, "url"))
     function->source_file = json_string_id(json, builder);
+  else if (JSON_AT(json, "columnNumber"))
+    function->column = json_column(json, first);
   else if (JSON_AT(json, "lineNumber") && json_integer(json, &function->line))
-    task_add(json->task, &function->line, 1 - first_line);
+    task_add(json->task, &function->line, 1 - first);
 }
 
 static void read_node_member(V8Nodes *tree, Json *json, OpenNode *open) {
@@ -60,12 +50,7 @@ static void read_node_member(V8Nodes *tree, Json *json, OpenNode *open) {
 static void set_function(Builder *builder, V8Node *node, Symbol function) {
   node->is_named_root = text_equals(profile_text(builder->profile, function.name), TEXT("(root)"));
   if (node->is_named_root && !function.source_file) return;
-  if (!function.name) {
-    char name[40] = "(anonymous)";
-    if (function.line > 0) (void)snprintf(name, sizeof name, "(anonymous):%" PRId64, function.line);
-    function.name = builder_string(builder, text_of(name));
-  }
-  node->frame = script_frame(builder, function.name, function.source_file, function.line);
+  node->frame = javascript_frame(builder, function);
 }
 
 static void open_node(V8Nodes *tree, Json *json, OpenNodes *path, uint32_t parent) {

@@ -2,8 +2,7 @@
 // name their children or their parent, or nodes nested in one another.
 #pragma once
 
-#include "io/json.h"
-#include "model/builder.h"
+#include "formats/json/script_frames.h"
 
 typedef struct {
   int64_t id, parent_id; // NO_NUMBER if not given
@@ -50,11 +49,6 @@ void v8_nodes_resolve(V8Nodes *tree, V8NodeSpan span);
 
 // The root frame that stands for a node that was never declared. Lists the problem.
 uint32_t v8_undeclared_callsite(Builder *builder, const char *named_by, int64_t id);
-
-// A function in a script or a source file. `line` counts from 1; any lower is unknown.
-uint32_t script_frame(Builder *builder, StringId name, StringId url, int64_t line);
-// The cursor's string, or NO_STRING if it is empty or null.
-StringId json_string_id(Json *json, Builder *builder);
 
 // Calls `read_member` for the members of each object that may be a profile, then `finish` with the
 // object's offset: documents, the items of an array at the top, and what stands in wrappers.

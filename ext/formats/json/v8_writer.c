@@ -12,7 +12,7 @@ static const char *const FIXED_NAMES[] = {"(root)", "(program)", "(idle)"};
 typedef struct {
   Text name;
   StringId url;
-  int64_t line; // from 1; 0 if unknown
+  int64_t line, column; // from 1; 0 if unknown
 } Function;
 
 typedef struct {
@@ -36,7 +36,8 @@ static uint32_t intern_function(V8Writer *writer, Pool *keys, Symbol symbol, Tex
   Task *task = writer->out->task;
   StringId id = pool_intern(task, keys, BYTES_OF(symbol));
   if (id > writer->functions.count)
-    (void)VECTOR_PUSH(task, &writer->functions, (Function){name, symbol.source_file, symbol.line});
+    (void)VECTOR_PUSH(task, &writer->functions,
+                      (Function){name, symbol.source_file, symbol.line, symbol.column});
   return id - 1;
 }
 
@@ -49,12 +50,14 @@ static void find_functions(V8Writer *writer) {
     StringId known = pool_find(&profile->strings, name);
     intern_function(writer, &keys, (Symbol){.name = known ? known : NONE - i}, name);
   }
+  bool *shares_line = find_shared_lines(task, profile);
   writer->function_of = NEW(task, uint32_t, profile->frames.count);
   for (uint32_t frame = 0; frame < profile->frames.count && task_tick(task, 1); frame++) {
-    Symbol symbol = written_function(profile, frame);
+    Symbol symbol = written_function(profile, shares_line, frame);
     writer->function_of[frame] =
         intern_function(writer, &keys, symbol, profile_text(profile, symbol.name));
   }
+  memory_free(shares_line);
   pool_free(&keys);
 }
 
@@ -147,7 +150,7 @@ static void write_node(V8Writer *writer, uint32_t node, bool is_traced) {
   buffer_append_json(out, profile_text(writer->profile, function.url));
   write_member(out, is_traced ? ",\"scriptId\":" : ",\"scriptId\":\"", script);
   write_member(out, is_traced ? ",\"lineNumber\":" : "\",\"lineNumber\":", function.line - 1);
-  buffer_append_string(out, ",\"columnNumber\":-1");
+  write_member(out, ",\"columnNumber\":", function.column - 1);
   if (is_traced)
     buffer_append_string(out, function.url ? ",\"codeType\":\"JS\"" : ",\"codeType\":\"other\"");
   buffer_append_char(out, '}');
