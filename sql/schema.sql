@@ -53,7 +53,10 @@ CREATE TABLE IF NOT EXISTS flamegraph_label(
   id INTEGER PRIMARY KEY, label_set_id INTEGER, name TEXT, value TEXT
 );
 
-CREATE TABLE IF NOT EXISTS process(upid INTEGER PRIMARY KEY, id INTEGER, pid INTEGER, name TEXT);
+CREATE TABLE IF NOT EXISTS process(
+  upid INTEGER PRIMARY KEY, id INTEGER, pid INTEGER, name TEXT, cmdline TEXT,
+  flamegraph_pid_use INTEGER -- how many earlier processes of the trace had this pid; NULL for 0
+);
 
 CREATE TABLE IF NOT EXISTS thread(
   utid INTEGER PRIMARY KEY, id INTEGER, tid INTEGER, name TEXT, upid INTEGER, is_main_thread INTEGER
@@ -61,7 +64,7 @@ CREATE TABLE IF NOT EXISTS thread(
 
 CREATE TABLE IF NOT EXISTS stack_profile_mapping(
   id INTEGER PRIMARY KEY, name TEXT, build_id TEXT, start INTEGER, "end" INTEGER,
-  exact_offset INTEGER
+  exact_offset INTEGER, load_bias INTEGER
 );
 
 -- A set's highest id is its outermost function. The others were inlined into that.
@@ -80,18 +83,20 @@ CREATE TABLE IF NOT EXISTS stack_profile_callsite(
   id INTEGER PRIMARY KEY, depth INTEGER, parent_id INTEGER, frame_id INTEGER
 );
 
--- The samples of each profile's default event.
+-- The samples of each profile's default event, and all of a Perfetto trace's.
 CREATE TABLE IF NOT EXISTS perf_sample(
   id INTEGER PRIMARY KEY, ts INTEGER, utid INTEGER, cpu INTEGER, callsite_id INTEGER,
   flamegraph_count,             -- the samples that the row stands for; NULL for 1
   flamegraph_label_set INTEGER,
-  flamegraph_values             -- the other metrics: an integer, or a JSON array of several
+  flamegraph_values,            -- the other metrics: an integer, or a JSON array of several
+  cpu_mode TEXT, unwind_error TEXT, perf_session_id INTEGER
 );
 
 -- The samples of all other events, and the exact rows of a pprof heap profile.
 CREATE TABLE IF NOT EXISTS flamegraph_sample(
   id INTEGER PRIMARY KEY, ts INTEGER, utid INTEGER, cpu INTEGER, callsite_id INTEGER,
-  flamegraph_count, flamegraph_label_set INTEGER, flamegraph_values
+  flamegraph_count, flamegraph_label_set INTEGER, flamegraph_values,
+  cpu_mode TEXT, unwind_error TEXT, perf_session_id INTEGER
 );
 
 -- A free is a negative row.

@@ -137,16 +137,20 @@ uint32_t builder_named_frame(Builder *builder, Text name) {
   return builder_frame(builder, builder_string(builder, name), 0, 0, NULL, 0);
 }
 
-uint32_t builder_process(Builder *builder, int64_t pid, StringId name) {
+uint32_t builder_whole_process(Builder *builder, Process process) {
   Task *task = builder->task;
   Profile *profile = builder->profile;
-  if (pid == NO_NUMBER && !name) return 0;
-  int64_t key[] = {pid, name};
+  if (process.pid == NO_NUMBER && !process.name && !process.cmdline && !process.pid_use) return 0;
+  int64_t key[] = {process.pid, process.name, process.cmdline, process.pid_use};
   uint32_t row =
       row_index_intern(task, &builder->processes, BYTES_OF(key), profile->processes.count);
-  Process process = {.pid = pid, .upid = NO_NUMBER, .name = name};
+  process.upid = NO_NUMBER;
   return row != profile->processes.count || VECTOR_PUSH(task, &profile->processes, process) ? row
                                                                                             : NONE;
+}
+
+uint32_t builder_process(Builder *builder, int64_t pid, StringId name) {
+  return builder_whole_process(builder, (Process){.pid = pid, .name = name});
 }
 
 uint32_t builder_thread(Builder *builder, uint32_t process, int64_t tid, StringId name) {
@@ -197,25 +201,30 @@ static bool forgets(const Builder *builder, unsigned what) {
   return builder->reduction && builder->reduction->forget & what;
 }
 
-uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {
+uint32_t builder_whole_origin(Builder *builder, Origin origin) {
   Task *task = builder->task;
   Profile *profile = builder->profile;
   const Numbers *cpus = builder->reduction ? builder->reduction->cpus : NULL;
-  builder->saw_cpu = builder->saw_cpu || cpu != NO_NUMBER;
+  builder->saw_cpu = builder->saw_cpu || origin.cpu != NO_NUMBER;
   struct {
     Origin origin;
     int64_t is_left_out;
-  } key = {{.cpu = forgets(builder, FORGET_CPUS) ? NO_NUMBER : cpu,
-            .thread = thread,
-            .labels = forgets(builder, FORGET_LABELS) ? NO_STRING : labels},
-           cpus && !numbers_contain(cpus->items, cpus->count, cpu)};
-  if (!thread && key.origin.cpu == NO_NUMBER && !key.origin.labels && !key.is_left_out) return 0;
+  } key = {origin, cpus && !numbers_contain(cpus->items, cpus->count, origin.cpu)};
+  if (forgets(builder, FORGET_CPUS))
+    key.origin = (Origin){.cpu = NO_NUMBER, .thread = origin.thread, .labels = origin.labels};
+  if (forgets(builder, FORGET_LABELS)) key.origin.labels = NO_STRING;
+  if (!key.is_left_out && text_equals(BYTES_OF(key.origin), BYTES_OF(profile->origins.items[0])))
+    return 0;
   uint32_t row = row_index_intern(task, &builder->origins, BYTES_OF(key), profile->origins.count);
   if (row != profile->origins.count) return row;
   return VECTOR_PUSH(task, &builder->is_left_out, key.is_left_out) &&
                  VECTOR_PUSH(task, &profile->origins, key.origin)
              ? row
              : NONE;
+}
+
+uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels) {
+  return builder_whole_origin(builder, (Origin){.cpu = cpu, .thread = thread, .labels = labels});
 }
 
 // ---- Series, metrics and samples.
@@ -235,21 +244,28 @@ uint32_t builder_series(Builder *builder, unsigned flags) {
   return (uint32_t)profile->series.count - 1;
 }
 
-uint32_t builder_metric(Builder *builder, Text name, Text unit) {
+uint32_t builder_metric_in(Builder *builder, uint32_t index, Text name, Text unit) {
   Profile *profile = builder->profile;
   if (profile->metrics.count == LIMIT_METRICS)
     task_fail(builder->task, "more metrics than the limit of %d", LIMIT_METRICS);
   Metric metric = {.name = profile_printable(builder->task, profile, name),
                    .unit = profile_printable(builder->task, profile, unit),
-                   .series = (uint32_t)profile->series.count - 1};
+                   .series = index};
   if (!task_ok(builder->task) || !VECTOR_PUSH(builder->task, &profile->metrics, metric))
     return NONE;
   Series *series = &profile->series.items[metric.series];
-  if (series->count)
-    profile->metrics.items[profile->metrics.count - 1].values =
-        NEW(builder->task, int64_t, series->capacity);
-  series->metric_count++;
-  return task_ok(builder->task) ? (uint32_t)profile->metrics.count - 1 : NONE;
+  if (series->count) metric.values = NEW(builder->task, int64_t, series->capacity);
+  uint32_t row = series->first_metric + series->metric_count++;
+  Metric *metrics = profile->metrics.items;
+  memmove(metrics + row + 1, metrics + row, (profile->metrics.count - 1 - row) * sizeof metric);
+  metrics[row] = metric;
+  for (size_t later = (size_t)index + 1; later < profile->series.count; later++)
+    profile->series.items[later].first_metric++;
+  return task_ok(builder->task) ? row : NONE;
+}
+
+uint32_t builder_metric(Builder *builder, Text name, Text unit) {
+  return builder_metric_in(builder, (uint32_t)builder->profile->series.count - 1, name, unit);
 }
 
 uint32_t builder_heap_series(Builder *builder, unsigned flags) {

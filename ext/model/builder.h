@@ -94,10 +94,13 @@ static inline uint32_t builder_callsite(Builder *builder, uint32_t parent, uint3
 // ---- Origins. Process, thread and origin 0 are the unknown ones; numbers may be NO_NUMBER.
 
 uint32_t builder_process(Builder *builder, int64_t pid, StringId name);
+// With all that a process can have, but for its upid.
+uint32_t builder_whole_process(Builder *builder, Process process);
 uint32_t builder_thread(Builder *builder, uint32_t process, int64_t tid, StringId name);
 // Sorts `labels`, whose names must differ. NO_STRING for none, or on failure.
 StringId builder_labels(Builder *builder, Label *labels, size_t count);
 uint32_t builder_origin(Builder *builder, uint32_t thread, int64_t cpu, StringId labels);
+uint32_t builder_whole_origin(Builder *builder, Origin origin);
 
 // ---- Samples.
 
@@ -107,6 +110,8 @@ uint32_t builder_series(Builder *builder, unsigned flags);
 // Adds a metric to the newest series, 0 in any rows that it has. The default metric is the first,
 // unless the reader sets profile->default_metric.
 uint32_t builder_metric(Builder *builder, Text name, Text unit);
+// The same for any series. The metrics of later series move up by one.
+uint32_t builder_metric_in(Builder *builder, uint32_t series, Text name, Text unit);
 // A heap series with all four metrics, in the order of heap_values.
 uint32_t builder_heap_series(Builder *builder, unsigned flags);
 

@@ -136,6 +136,15 @@ uint32_t metric_of_cpu_samples(const Profile *profile) {
   return NONE;
 }
 
+bool series_is_cpu_samples(const Profile *profile, uint32_t series) {
+  uint32_t main = metric_of_cpu_samples(profile);
+  if (main == NONE) return false;
+  if (profile->metrics.items[main].series == series) return true;
+  uint32_t first = profile->series.items[series].first_metric;
+  return text_equals(profile_text(profile, profile->format), TEXT("perfetto")) &&
+         metric_is_count(profile, first) && !profile->metrics.items[first].decimals;
+}
+
 bool heap_metrics_find(const Profile *profile, const Series *series, HeapMetrics *metrics) {
   *metrics = (HeapMetrics){0};
   bool found = false;

@@ -39,6 +39,8 @@ bool metrics_agree_with(Task *task, const Profile *profile, WeightNames names);
 
 // The metric whose series fills perf_sample: the default, unless that is a heap's. NONE if all are.
 uint32_t metric_of_cpu_samples(const Profile *profile);
+// Whether the series is in perf_sample: that one is, and as in Perfetto each timebase of a trace.
+bool series_is_cpu_samples(const Profile *profile, uint32_t series);
 
 // One row of heap_profile_allocation. Its count and size are not of opposite signs, nor both 0.
 typedef struct {

@@ -257,6 +257,8 @@ static uint64_t spelled_out_size(const Profile *profile) {
     const Thread *thread = &profile->threads.items[i];
     size += size_of(profile, thread->name, profile->processes.items[thread->process].name);
   }
+  for (size_t i = 0; i < profile->processes.count; i++)
+    size += profile_text(profile, profile->processes.items[i].cmdline).size;
   for (StringId set = 1; set < pool_id_limit(&profile->label_sets); set++)
     for (size_t i = 0; i < profile_label_count(profile, set); i++) {
       Label label = profile_label(profile, set, i);
@@ -266,6 +268,13 @@ static uint64_t spelled_out_size(const Profile *profile) {
 }
 
 bool profile_check_names(Task *task, const Profile *profile) {
+  enum { MOST_SAMPLING_BYTES = 1024 }; // the tables repeat these for each sample
+  for (size_t i = 0; i < profile->origins.count; i++) {
+    Sampling sampling = profile->origins.items[i].sampling;
+    if (size_of(profile, sampling.cpu_mode, sampling.unwind_error) > MOST_SAMPLING_BYTES)
+      return task_fail(task, "a sample's cpu_mode and unwind_error are longer than %d bytes",
+                       MOST_SAMPLING_BYTES);
+  }
   uint64_t spelled_out = spelled_out_size(profile), distinct = 0;
   if (spelled_out <= LIMIT_EXPANSION_BYTES) return true;
   for (StringId id = 1; id < pool_id_limit(&profile->strings); id++)

@@ -16,7 +16,7 @@
 typedef struct {
   StringId name;     // the library's path or the script's URL
   StringId build_id; // lower-case hex
-  uint64_t start, end, file_offset;
+  uint64_t start, end, file_offset, load_bias;
 } Mapping;
 
 // One function at a frame's address.
@@ -48,7 +48,8 @@ typedef struct {
 typedef struct {
   int64_t pid;
   int64_t upid; // in the tables that it was loaded from: see profile_upid
-  StringId name;
+  StringId name, cmdline;
+  uint32_t pid_use; // tells apart the processes of a trace that have one pid; 0 for the first
 } Process;
 
 typedef struct {
@@ -61,11 +62,19 @@ typedef struct {
   StringId name, value;
 } Label;
 
+// How a sample was taken, in the words of Perfetto's tables. Zeroed, nothing is known. It is
+// forgotten with the CPU.
+typedef struct {
+  StringId cpu_mode, unwind_error;
+  uint64_t session; // from 1
+} Sampling;
+
 // What a sample says beside its time, stack and values.
 typedef struct {
   int64_t cpu;
   uint32_t thread;
   StringId labels; // see profile_label
+  Sampling sampling;
 } Origin;
 
 // Samples that have the same metrics: one perf event, a pprof file's samples, a heap's history.

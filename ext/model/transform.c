@@ -65,7 +65,8 @@ static uint32_t copy_mapping(Copier *copier, uint32_t index) {
   uint32_t copy = copies_get(&copier->mappings, 0, index);
   if (copy != NONE) return copy;
   Mapping mapping = copier->from->mappings.items[index];
-  if (forgets(copier, FORGET_ADDRESSES)) mapping.start = mapping.end = mapping.file_offset = 0;
+  if (forgets(copier, FORGET_ADDRESSES))
+    mapping = (Mapping){.name = mapping.name, .build_id = mapping.build_id};
   mapping.name = copier_string(copier, mapping.name);
   mapping.build_id = copier_string(copier, mapping.build_id);
   if (copier->rewrite.mapping) copier->rewrite.mapping(copier->rewrite.context, &mapping);
@@ -214,21 +215,31 @@ static StringId copy_labels(Copier *copier, StringId labels) {
   return builder_labels(copier->builder, copier->labels.items, count);
 }
 
+uint32_t copier_process(Copier *copier, uint32_t index) {
+  Process process = copier->from->processes.items[index];
+  process.name = copier_string(copier, process.name);
+  process.cmdline = copier_string(copier, process.cmdline);
+  return builder_whole_process(copier->builder, process);
+}
+
 static uint32_t copy_thread(Copier *copier, uint32_t index) {
   if (forgets(copier, FORGET_THREADS)) return 0;
   const Thread *thread = &copier->from->threads.items[index];
-  const Process *process = &copier->from->processes.items[thread->process];
-  uint32_t copy =
-      builder_process(copier->builder, process->pid, copier_string(copier, process->name));
+  uint32_t copy = copier_process(copier, thread->process);
   return builder_thread(copier->builder, copy, thread->tid, copier_string(copier, thread->name));
 }
 
 uint32_t copier_origin(Copier *copier, uint32_t index) {
   uint32_t copy = copies_get(&copier->origins, 0, index);
   if (copy != NONE) return copy;
-  const Origin *origin = &copier->from->origins.items[index];
-  uint32_t thread = copy_thread(copier, origin->thread);
-  copy = builder_origin(copier->builder, thread, origin->cpu, copy_labels(copier, origin->labels));
+  Origin origin = copier->from->origins.items[index];
+  origin.thread = copy_thread(copier, origin.thread);
+  origin.labels = copy_labels(copier, origin.labels);
+  if (!forgets(copier, FORGET_CPUS)) {
+    origin.sampling.cpu_mode = copier_string(copier, origin.sampling.cpu_mode);
+    origin.sampling.unwind_error = copier_string(copier, origin.sampling.unwind_error);
+  }
+  copy = builder_whole_origin(copier->builder, origin);
   return copies_put(copier->builder->task, &copier->origins, 0, index, copy);
 }
 

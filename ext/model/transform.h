@@ -67,6 +67,7 @@ void copier_free(Copier *copier);
 
 StringId copier_string(Copier *copier, StringId string);
 uint32_t copier_callsite(Copier *copier, uint32_t callsite);
+uint32_t copier_process(Copier *copier, uint32_t index);
 uint32_t copier_origin(Copier *copier, uint32_t origin);
 // Adds the counts of lost samples and problems.
 bool copier_counts(Copier *copier);

@@ -5,7 +5,7 @@
 #include "sqlite/values.h"
 #include "store/schema.h"
 
-enum { INSERTED_ROWS = 64, MOST_INSERTED_COLUMNS = 8 };
+enum { INSERTED_ROWS = 64, MOST_INSERTED_COLUMNS = 10 };
 
 typedef struct {
   Call *call;

@@ -24,9 +24,13 @@ static bool is_first_of_import(const Loader *loader, RangedTable table, int64_t 
 
 static bool load_process(Task *task, const Row *row) {
   int64_t upid = row_id(task, row, 0, "upid");
-  Process process = {row_integer(task, row, 1, "pid"), upid, row_string(task, row, 2)};
+  Process process = {
+      .pid = row_integer(task, row, 1, "pid"), .upid = upid, .name = row_string(task, row, 2)};
+  process.cmdline = row_string(task, row, 3);
+  int64_t pid_use = row_integer(task, row, 4, "flamegraph_pid_use");
+  process.pid_use = pid_use == NO_NUMBER ? 0 : (uint32_t)pid_use;
   if (is_first_of_import(row->loader, TABLE_PROCESS, upid) && process.pid == NO_NUMBER &&
-      !process.name)
+      !process.name && !process.cmdline && !process.pid_use)
     int_map_set(task, &row->loader->processes, (uint64_t)upid, 0);
   uint32_t index = process_of(task, row->loader, upid);
   if (task_ok(task)) row->loader->builder->profile->processes.items[index] = process;
@@ -35,7 +39,9 @@ static bool load_process(Task *task, const Row *row) {
 
 bool load_processes(Loader *loader) {
   static const TableSpec spec = {
-      .table = "process", .columns = {"upid", "pid?", "name?"}, .is_optional = true};
+      .table = "process",
+      .columns = {"upid", "pid?", "name?", "cmdline??", "flamegraph_pid_use??"},
+      .is_optional = true};
   return loader_scan(loader, &spec, NULL, load_process, NULL);
 }
 
@@ -97,12 +103,16 @@ enum {
   SAMPLE_COUNT,
   SAMPLE_CPU,
   SAMPLE_LABELS,
-  SAMPLE_VALUES
+  SAMPLE_VALUES,
+  SAMPLE_CPU_MODE,
+  SAMPLE_UNWIND_ERROR,
+  SAMPLE_SESSION
 };
 enum { REMEMBERED_ORIGINS = 4096 };
 
 typedef struct {
   int64_t utid, cpu, label_set;
+  Sampling sampling;
   uint32_t origin;
   bool is_set;
 } RememberedOrigin;
@@ -114,23 +124,40 @@ typedef struct {
   RememberedOrigin origins[REMEMBERED_ORIGINS];
 } Samples;
 
+static Sampling row_sampling(Task *task, const Row *row) {
+  if (row->count <= SAMPLE_CPU_MODE) return (Sampling){0};
+  int64_t session = row_integer(task, row, SAMPLE_SESSION, "perf_session_id");
+  Sampling sampling = {.cpu_mode = row_string(task, row, SAMPLE_CPU_MODE),
+                       .session = session == NO_NUMBER ? 0 : (uint64_t)session + 1};
+  sampling.unwind_error = row_string(task, row, SAMPLE_UNWIND_ERROR);
+  return sampling;
+}
+
 static uint32_t sample_origin(Task *task, const Row *row, Samples *samples) {
   Loader *loader = row->loader;
   int64_t utid = row_integer(task, row, SAMPLE_UTID, "utid");
   int64_t cpu = row_integer(task, row, SAMPLE_CPU, "cpu");
   int64_t label_set =
       loader->ranges ? row_integer(task, row, SAMPLE_LABELS, "flamegraph_label_set") : NO_NUMBER;
-  uint64_t hash = (uint64_t)utid + (uint64_t)cpu * 257 + (uint64_t)label_set * 67;
+  Sampling sampling = row_sampling(task, row);
+  uint64_t hash = (uint64_t)utid + (uint64_t)cpu * 257 + (uint64_t)label_set * 67 +
+                  (uint64_t)sampling.cpu_mode * 1031;
   RememberedOrigin *known = &samples->origins[hash % REMEMBERED_ORIGINS];
-  if (known->is_set && known->utid == utid && known->cpu == cpu && known->label_set == label_set)
+  if (known->is_set && known->utid == utid && known->cpu == cpu && known->label_set == label_set &&
+      text_equals(BYTES_OF(known->sampling), BYTES_OF(sampling)))
     return known->origin;
   uint32_t thread = utid == NO_NUMBER ? 0 : int_map_get(&loader->threads, (uint64_t)utid);
   StringId labels =
       label_set == NO_NUMBER ? NO_STRING : int_map_get(&loader->label_sets, (uint64_t)label_set);
   if (thread == NONE) row_dangles(task, "utid", utid, "thread");
   if (labels == NONE) row_dangles(task, "flamegraph_label_set", label_set, "flamegraph_label");
-  *known = (RememberedOrigin){utid, cpu, label_set,
-                              builder_origin(loader->builder, thread, cpu, labels), true};
+  *known = (RememberedOrigin){
+      utid,
+      cpu,
+      label_set,
+      sampling,
+      builder_whole_origin(loader->builder, (Origin){cpu, thread, labels, sampling}),
+      true};
   return known->origin;
 }
 
@@ -229,7 +256,10 @@ bool load_samples(Loader *loader, RangedTable table, const IdRange *range, const
   Profile *profile = loader->builder->profile;
   TableSpec spec = {.table = table_name(table),
                     .columns = {"ts", "utid", "callsite_id", "flamegraph_count?", "cpu??",
-                                "flamegraph_label_set??", "flamegraph_values??"}};
+                                "flamegraph_label_set??", "flamegraph_values??", "cpu_mode??",
+                                "unwind_error??", "perf_session_id??"}};
+  // Only an import must be packed again as it came, and no query reads these.
+  if (!loader->ranges) spec.columns[SAMPLE_CPU_MODE] = NULL;
   Samples *samples = task_ok(task) ? NEW(task, Samples, 1) : NULL;
   if (!samples) return false;
   samples->series = (uint32_t)profile->series.count - 1;

@@ -6,7 +6,7 @@
 
 static const TableSpec MAPPINGS = {
     .table = "stack_profile_mapping",
-    .columns = {"id", "name", "build_id??", "start??", "end??", "exact_offset??"}};
+    .columns = {"id", "name", "build_id??", "start??", "end??", "exact_offset??", "load_bias??"}};
 static const TableSpec SYMBOLS = {.table = "stack_profile_symbol",
                                   .columns = {"id", "symbol_set_id", "name", "source_file",
                                               "line_number", "flamegraph_column??",
@@ -36,7 +36,7 @@ static uint64_t row_address(const Row *row, int column) {
 static bool load_mapping(Task *task, const Row *row) {
   Stacks *stacks = row->state;
   Mapping mapping = {row_string(task, row, 1), row_string(task, row, 2), row_address(row, 3),
-                     row_address(row, 4), row_address(row, 5)};
+                     row_address(row, 4),      row_address(row, 5),      row_address(row, 6)};
   return id_index_add(task, &stacks->mappings, row_id(task, row, 0, "id")) &&
          VECTOR_PUSH(task, &row->loader->builder->profile->mappings, mapping);
 }

@@ -18,7 +18,7 @@ typedef struct {
 // be missing too. The reader is not given the missing ones at the end: use row_value.
 typedef struct {
   const char *table;
-  const char *columns[10];
+  const char *columns[11];
   bool is_optional;
   const char *subquery;  // to read in place of the table, or NULL
   const char *condition; // in SQL, or NULL

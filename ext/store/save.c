@@ -54,12 +54,14 @@ static Cell name_cell(const Saver *saver, StringId name) {
 static Cell address_cell(uint64_t address) { return cell_integer((int64_t)address); }
 
 static bool save_mappings(Saver *saver) {
-  saver_start_table(saver, TABLE_MAPPING, "name, build_id, start, \"end\", exact_offset");
+  saver_start_table(saver, TABLE_MAPPING,
+                    "name, build_id, start, \"end\", exact_offset, load_bias");
   for (size_t i = 0; i < saver->profile->mappings.count; i++) {
     const Mapping *mapping = &saver->profile->mappings.items[i];
-    saver_add(saver, (Cell[]){name_cell(saver, mapping->name), name_cell(saver, mapping->build_id),
-                              address_cell(mapping->start), address_cell(mapping->end),
-                              address_cell(mapping->file_offset)});
+    saver_add(saver,
+              (Cell[]){name_cell(saver, mapping->name), name_cell(saver, mapping->build_id),
+                       address_cell(mapping->start), address_cell(mapping->end),
+                       address_cell(mapping->file_offset), address_cell(mapping->load_bias)});
   }
   return saver_finish_table(saver);
 }
@@ -136,12 +138,13 @@ static void find_unknowns(Saver *saver) {
 }
 
 static bool save_processes(Saver *saver) {
-  saver_start_table(saver, TABLE_PROCESS, "id, pid, name");
+  saver_start_table(saver, TABLE_PROCESS, "id, pid, name, cmdline, flamegraph_pid_use");
   saver->inserter.next_id += !saver->has_unknown_process;
   for (size_t i = !saver->has_unknown_process; i < saver->profile->processes.count; i++) {
     const Process *process = &saver->profile->processes.items[i];
     saver_add(saver, (Cell[]){saver_id(saver, TABLE_PROCESS, i), cell_number(process->pid),
-                              saver_text(saver, process->name)});
+                              saver_text(saver, process->name), saver_text(saver, process->cmdline),
+                              process->pid_use ? cell_integer(process->pid_use) : NULL_CELL});
   }
   return saver_finish_table(saver);
 }
@@ -201,8 +204,9 @@ static Layout lay_out(const Profile *profile, uint32_t index) {
   bool is_main = main != NONE && profile->metrics.items[main].series == index;
   uint32_t count = metric_count_of(profile, is_main ? main : series->first_metric);
   bool is_whole = count != NONE && !profile->metrics.items[count].decimals;
-  return (Layout){series, is_main ? TABLE_PERF_SAMPLE : TABLE_OTHER_SAMPLE, count,
-                  is_whole ? count : NONE};
+  return (Layout){series,
+                  series_is_cpu_samples(profile, index) ? TABLE_PERF_SAMPLE : TABLE_OTHER_SAMPLE,
+                  count, is_whole ? count : NONE};
 }
 
 static Cell values_cell(const Profile *profile, const Layout *layout, size_t row, Buffer *array) {
@@ -225,6 +229,17 @@ static Cell ts_cell(const Series *series, size_t row) {
   return cell_integer(series->is_timed ? series->ts[row] : 0);
 }
 
+static bool has_sampling(const Profile *profile) {
+  for (size_t i = 0; i < profile->origins.count; i++) {
+    Sampling sampling = profile->origins.items[i].sampling;
+    if (sampling.cpu_mode || sampling.unwind_error || sampling.session) return true;
+  }
+  return false;
+}
+
+#define SAMPLE_COLUMNS                                                                             \
+  "ts, utid, cpu, callsite_id, flamegraph_count, flamegraph_label_set, flamegraph_values"
+
 static bool save_samples(Saver *saver, const Layout *layout) {
   const Profile *profile = saver->profile;
   const Series *series = layout->series;
@@ -232,17 +247,21 @@ static bool save_samples(Saver *saver, const Layout *layout) {
       layout->count_metric == NONE ? NULL : &profile->metrics.items[layout->count_metric];
   Buffer array = {.task = &saver->call->task};
   saver_start_table(saver, layout->table,
-                    "ts, utid, cpu, callsite_id, flamegraph_count, flamegraph_label_set, "
-                    "flamegraph_values");
+                    has_sampling(profile) ? SAMPLE_COLUMNS
+                        ", cpu_mode, unwind_error, perf_session_id"
+                                          : SAMPLE_COLUMNS);
   for (size_t row = 0; row < series->count && task_ok(array.task); row++) {
     const Origin *origin = &profile->origins.items[series->origin[row]];
-    saver_add(saver,
-              (Cell[]){ts_cell(series, row), saver_id(saver, TABLE_THREAD, origin->thread),
-                       cell_number(origin->cpu),
-                       saver_id(saver, TABLE_CALLSITE, series->callsite[row]),
-                       count ? cell_amount(metric_value(count, row), count->decimals) : NULL_CELL,
-                       cell_number(saver->label_set_ids[origin->labels]),
-                       values_cell(profile, layout, row, &array)});
+    Sampling sampling = origin->sampling;
+    saver_add(
+        saver,
+        (Cell[]){ts_cell(series, row), saver_id(saver, TABLE_THREAD, origin->thread),
+                 cell_number(origin->cpu), saver_id(saver, TABLE_CALLSITE, series->callsite[row]),
+                 count ? cell_amount(metric_value(count, row), count->decimals) : NULL_CELL,
+                 cell_number(saver->label_set_ids[origin->labels]),
+                 values_cell(profile, layout, row, &array), saver_text(saver, sampling.cpu_mode),
+                 saver_text(saver, sampling.unwind_error),
+                 sampling.session ? cell_integer((int64_t)(sampling.session - 1)) : NULL_CELL});
   }
   buffer_free(&array);
   return saver_finish_table(saver);

@@ -122,6 +122,15 @@ static const struct {
 } LATER_COLUMNS[] = {
     {TABLE_SYMBOL, "flamegraph_column", "INTEGER"},
     {TABLE_SYMBOL, "flamegraph_start_line", "INTEGER"},
+    {TABLE_PROCESS, "cmdline", "TEXT"},
+    {TABLE_PROCESS, "flamegraph_pid_use", "INTEGER"},
+    {TABLE_MAPPING, "load_bias", "INTEGER"},
+    {TABLE_PERF_SAMPLE, "cpu_mode", "TEXT"},
+    {TABLE_PERF_SAMPLE, "unwind_error", "TEXT"},
+    {TABLE_PERF_SAMPLE, "perf_session_id", "INTEGER"},
+    {TABLE_OTHER_SAMPLE, "cpu_mode", "TEXT"},
+    {TABLE_OTHER_SAMPLE, "unwind_error", "TEXT"},
+    {TABLE_OTHER_SAMPLE, "perf_session_id", "INTEGER"},
 };
 
 static bool add_later_columns(Call *call, const char *schema) {

@@ -46,7 +46,7 @@ bool libraries_add_mapping(Libraries *libraries, uint32_t index) {
   Library *library = &libraries->list.items[index];
   library->mapping = builder_mapping(
       builder, (Mapping){library->key.path, library->key.build_id, library->start, library->end,
-                         library_is_file(library) ? library->file_offset : library->start});
+                         library_is_file(library) ? library->file_offset : library->start, 0});
   return task_ok(builder->task) && VECTOR_PUSH(builder->task, &libraries->used, index);
 }
 

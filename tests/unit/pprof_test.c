@@ -35,7 +35,7 @@ static uint32_t any_frame(Maker *maker) {
   Mapping mapping = {.name = any_name(maker)};
   if (below(maker, 2))
     mapping =
-        (Mapping){mapping.name, any_name(maker), 0xffff0000, 0xffffffff, below(maker, 2) << 12};
+        (Mapping){mapping.name, any_name(maker), 0xffff0000, 0xffffffff, below(maker, 2) << 12, 0};
   Symbol symbols[3];
   size_t count = below(maker, COUNT_OF(symbols) + 1);
   for (size_t i = 0; i < count; i++) {

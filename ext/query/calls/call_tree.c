@@ -229,7 +229,7 @@ CallTree *call_tree_new(Task *task, const Profile *profile, const Shape *shape) 
   if (!tree) return NULL;
   tree->node_of_callsite = NEW_UNSET(task, uint32_t, profile->callsites.count);
   tree->callsite_count = profile->callsites.count;
-  tree->slot_count = profile->series.count + 1;
+  tree->slot_count = profile->series.count + 2;
   tree->slots = memory_zeroed(task, tree->slot_count, sizeof *tree->slots);
   Merger merger = {.task = task,
                    .profile = profile,
@@ -351,6 +351,7 @@ void indexed_free(IndexedProfile *indexed) {
   call_tree_free(indexed->stored_names);
   call_tree_free(indexed->shown_names);
   profile_free(indexed->allocations);
+  profile_free(indexed->cpu_samples);
   profile_free(indexed->profile);
   *indexed = (IndexedProfile){0};
 }

@@ -40,7 +40,7 @@ typedef struct {
   struct {
     unsigned passes; // so far; one over a long series counts twice
     Leaves numbered;
-  } * slots; // for each series and one more
+  } * slots; // for each series, and for the two that experimental.c makes
   size_t slot_count;
 } CallTree;
 
@@ -57,7 +57,7 @@ Leaves *call_tree_leaves(Task *task, CallTree *tree, const Series *series, uint3
 typedef struct {
   Profile *profile;
   CallTree *stored_names, *shown_names;
-  Profile *allocations; // see experimental.c
+  Profile *allocations, *cpu_samples; // see experimental.c
 } IndexedProfile;
 
 CallTree *indexed_stored_names(Task *task, IndexedProfile *indexed);

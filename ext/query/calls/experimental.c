@@ -36,6 +36,36 @@ static bool find_allocations(Task *task, IndexedProfile *indexed, const Experime
   return result->samples != NULL;
 }
 
+static void add_cpu_samples(Builder *builder, const Profile *profile, const Series *series) {
+  uint32_t metric = metric_count_of(profile, series->first_metric);
+  for (size_t row = 0; row < series->count && task_ok(builder->task); row++) {
+    int64_t count = metric == NONE ? 1 : metric_value(&profile->metrics.items[metric], row);
+    builder_sample(builder, 0, series->is_timed ? series->ts[row] : 0, series->callsite[row],
+                   series->origin[row], &count);
+  }
+}
+
+// Where perf_sample has several series, they are put together in the same way.
+static bool find_cpu_samples(Task *task, IndexedProfile *indexed, ExperimentalTree *result) {
+  const Profile *profile = indexed->profile;
+  size_t count = 0;
+  for (uint32_t i = 0; i < profile->series.count; i++) count += series_is_cpu_samples(profile, i);
+  if (count < 2) return count;
+  if (!indexed->cpu_samples) {
+    Builder builder;
+    if (builder_start(&builder, task) && builder_series(&builder, SERIES_TIMED) != NONE) {
+      builder_metric(&builder, TEXT("samples"), TEXT("count"));
+      for (uint32_t i = 0; i < profile->series.count; i++)
+        if (series_is_cpu_samples(profile, i))
+          add_cpu_samples(&builder, profile, &profile->series.items[i]);
+      indexed->cpu_samples = builder_finish(&builder);
+    }
+    builder_free(&builder);
+  }
+  result->samples = indexed->cpu_samples;
+  return result->samples != NULL;
+}
+
 static bool select_rows(Task *task, const Profile *profile, const Series *series,
                         const ExperimentalQuery *query, Selected *selected) {
   series_find_times(series, query->times, &selected->begin, &selected->end);
@@ -147,16 +177,18 @@ bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQ
                         ExperimentalTree *result) {
   const Profile *profile = indexed->profile;
   *result = (ExperimentalTree){.samples = profile};
-  uint32_t cpu_metric = query->is_heap ? NONE : metric_of_cpu_samples(profile);
-  if (query->is_heap ? !find_allocations(task, indexed, query, result) : cpu_metric == NONE)
+  if (query->is_heap ? !find_allocations(task, indexed, query, result)
+                     : !find_cpu_samples(task, indexed, result))
     return task_ok(task);
+  uint32_t cpu_metric = query->is_heap ? NONE : metric_of_cpu_samples(result->samples);
   uint32_t index = result->selected.series =
-      query->is_heap ? 0 : profile->metrics.items[cpu_metric].series;
+      query->is_heap ? 0 : result->samples->metrics.items[cpu_metric].series;
   const Series *series = &result->samples->series.items[index];
   if (!select_rows(task, profile, series, query, &result->selected)) return false;
   if (result->selected.begin >= result->selected.end) return true;
   CallTree *tree = indexed_stored_names(task, indexed);
-  uint32_t slot = result->samples == profile ? index : (uint32_t)profile->series.count;
+  uint32_t slot =
+      result->samples == profile ? index : (uint32_t)profile->series.count + !query->is_heap;
   result->leaves =
       tree ? call_tree_leaves(task, tree, series, slot, query->is_heap ? series->metric_count : 1)
            : NULL;
@@ -166,8 +198,8 @@ bool experimental_build(Task *task, IndexedProfile *indexed, const ExperimentalQ
   result->parent = tree->nodes.parent;
   if (query->focus.size && !keep_focused(task, query->focus, result)) return false;
   if (!query->is_heap) {
-    uint32_t count = metric_count_of(profile, cpu_metric);
-    if (count != NONE) result->decimals = profile->metrics.items[count].decimals;
+    uint32_t count = metric_count_of(result->samples, cpu_metric);
+    if (count != NONE) result->decimals = result->samples->metrics.items[count].decimals;
     return weigh(task, count, HEAP_COUNT, result);
   }
   for (uint32_t metric = 0; metric < series->metric_count; metric++)

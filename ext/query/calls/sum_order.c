@@ -13,13 +13,16 @@ bool copy_processes_in_order(Copier *copier, const Selected *selections, size_t 
       is_used[from->threads.items[from->origins.items[origin[row]].thread].process] |=
           selected_takes(selected, origin[row]);
   }
-  for (size_t i = 0; i < from->processes.count && task_tick(task, 1); i++) {
-    const Process *process = &from->processes.items[i];
-    if (is_used[i])
-      builder_process(copier->builder, process->pid, copier_string(copier, process->name));
-  }
+  for (size_t i = 0; i < from->processes.count && task_tick(task, 1); i++)
+    if (is_used[i]) copier_process(copier, (uint32_t)i);
   memory_free(is_used);
   return task_ok(task);
+}
+
+static int compare_sampling(const Profile *profile, Sampling one, Sampling other) {
+  int order = number_compare((int64_t)one.session, (int64_t)other.session);
+  if (!order) order = profile_compare_strings(profile, one.cpu_mode, other.cpu_mode);
+  return order ? order : profile_compare_strings(profile, one.unwind_error, other.unwind_error);
 }
 
 static int compare_origins(const void *context, uint32_t a, uint32_t b) {
@@ -30,6 +33,7 @@ static int compare_origins(const void *context, uint32_t a, uint32_t b) {
   if (!order) order = number_compare(first.tid, second.tid);
   if (!order) order = profile_compare_strings(profile, first.name, second.name);
   if (!order) order = number_compare(one.cpu, other.cpu);
+  if (!order) order = compare_sampling(profile, one.sampling, other.sampling);
   return order ? order : profile_compare_labels(profile, one.labels, other.labels);
 }
 

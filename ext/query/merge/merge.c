@@ -55,7 +55,8 @@ static StringId shorten(Builder *builder, IntMap *paths, StringId scope, StringI
 static void rewrite_mapping(void *context, Mapping *mapping) {
   Merge *merge = context;
   const Profile *profile = merge->builder.profile;
-  if (!merge->keeps_addresses) mapping->start = mapping->end = mapping->file_offset = 0;
+  if (!merge->keeps_addresses)
+    mapping->start = mapping->end = mapping->file_offset = mapping->load_bias = 0;
   mapping->build_id = unless_empty(profile, mapping->build_id);
   mapping->name = unless_empty(profile, mapping->name);
   if (mapping->name)

@@ -23,6 +23,7 @@ static int compare_frames(const void *context, uint32_t a, uint32_t b) {
   }
   if (!order) order = number_compare((int64_t)ours->start, (int64_t)theirs->start);
   if (!order) order = number_compare((int64_t)ours->end, (int64_t)theirs->end);
+  if (!order) order = number_compare((int64_t)ours->load_bias, (int64_t)theirs->load_bias);
   return order ? order : number_compare((int64_t)ours->file_offset, (int64_t)theirs->file_offset);
 }
 
@@ -35,6 +36,8 @@ static int compare_origins(const void *context, uint32_t a, uint32_t b) {
   const Process *theirs = &profile->processes.items[right->process];
   int order = number_compare(ours->pid, theirs->pid);
   if (!order) order = profile_compare_strings(profile, ours->name, theirs->name);
+  if (!order) order = profile_compare_strings(profile, ours->cmdline, theirs->cmdline);
+  if (!order) order = number_compare(ours->pid_use, theirs->pid_use);
   if (!order) order = number_compare(left->tid, right->tid);
   if (!order) order = profile_compare_strings(profile, left->name, right->name);
   return order ? order : profile_compare_labels(profile, origins[a].labels, origins[b].labels);
