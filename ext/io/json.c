@@ -74,12 +74,6 @@ static bool has_text(const Json *json) {
   return json->type == JSON_NUMBER || json->type == JSON_STRING;
 }
 
-bool json_has_vanished(const Json *json, int64_t value) {
-  for (size_t i = 0; !value && i < json->text.size && (json->text.data[i] | 0x20) != 'e'; i++)
-    if (json->text.data[i] >= '1' && json->text.data[i] <= '9') return true;
-  return false;
-}
-
 bool json_integer(Json *json, int64_t *value) {
   if (json->type == JSON_NULL) return false;
   int64_t digits = 0;

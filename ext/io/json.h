@@ -49,7 +49,11 @@ bool json_next(Json *json, JsonScope scope);
 bool json_integer(Json *json, int64_t *value);
 bool json_scaled(Json *json, unsigned shift, int64_t *value); // as text_to_scaled
 // Whether the current number, which was read as `value`, is not 0 but was rounded to that.
-bool json_has_vanished(const Json *json, int64_t value);
+static inline bool json_has_vanished(const Json *json, int64_t value) {
+  for (size_t i = 0; !value && i < json->text.size && (json->text.data[i] | 0x20) != 'e'; i++)
+    if (json->text.data[i] >= '1' && json->text.data[i] <= '9') return true;
+  return false;
+}
 // A string or a number. Its data is NULL for anything else.
 Text json_text(Json *json);
 

@@ -148,25 +148,26 @@ static void add_samples(TraceSamples *samples, const V8Nodes *tree, const IntMap
   const int64_t *times = samples->times.items;
   uint32_t *order = sort_by_key(builder->task, times, samples->times.count);
   uint32_t *successors = order ? find_successors(samples, order) : NULL;
-  uint32_t *threads = memory_nones(builder->task, samples->threads->keys.count);
+  TraceSample before = {.track = NONE};
+  uint32_t origin = 0;
   for (size_t i = 0; successors && i < samples->times.count && task_tick(builder->task, 1); i++) {
     uint32_t row = order[i];
     TraceSample sample = samples->samples.items[row];
-    if (threads[sample.track] == NONE)
-      threads[sample.track] =
-          trace_thread(samples->threads, samples->threads->keys.items[sample.track]);
+    if (sample.track != before.track || sample.cpu != before.cpu) {
+      uint32_t thread = trace_thread(samples->threads, samples->threads->keys.items[sample.track]);
+      origin = builder_origin(builder, thread, sample.cpu, NO_STRING);
+    }
+    before = sample;
     uint32_t node = int_map_get(ids, (uint64_t)sample.frame);
     uint32_t callsite = node == NONE ? v8_undeclared_callsite(builder, "a sample", sample.frame)
                                      : tree->nodes.items[node].callsite;
     int64_t values[] = {0, 1};
     if (__builtin_sub_overflow(times[successors[row]], times[row], &values[0]))
       task_fail(builder->task, "the samples' times overflow 64 bits");
-    builder_sample(builder, 0, times[row], callsite,
-                   builder_origin(builder, threads[sample.track], sample.cpu, NO_STRING), values);
+    builder_sample(builder, 0, times[row], callsite, origin, values);
   }
   memory_free(order);
   memory_free(successors);
-  memory_free(threads);
 }
 
 void trace_samples_build(TraceSamples *samples) {
