@@ -30,7 +30,9 @@ static Fields event_at(const JfrChunk *chunk, uint64_t at, uint64_t type) {
   Fields body = {TEXT(""), true};
   if (at < JFR_HEADER_BYTES || at >= chunk->bytes.size) return body;
   Text events = text_from(chunk->bytes, (size_t)at);
-  if (jfr_next_event(&events, &body) != type) return (Fields){TEXT(""), true};
+  if (jfr_next_event(&events, &body) != type || jfr_overran(body, events))
+    return (Fields){TEXT(""), true};
+  body.rest.size -= events.size;
   jfr_number(&body);
   jfr_number(&body);
   return body;
@@ -49,7 +51,7 @@ static bool load_types(JfrChunk *chunk) {
   jfr_number(&body); // its serial number
   if (body.overran || !body.rest.size) return task_fail(chunk->task, "it is not there");
   if (text_equals(body.rest, buffer_text(&chunk->metadata))) return true;
-  chunk->metadata.task = chunk->task;
+  chunk->metadata.task = chunk->task; // it may be another each time
   chunk->metadata.size = 0;
   buffer_append(&chunk->metadata, body.rest);
   jfr_types_free(&chunk->types);
@@ -59,7 +61,8 @@ static bool load_types(JfrChunk *chunk) {
 }
 
 static uint32_t add_constant(JfrChunk *chunk, uint32_t type, const char *start) {
-  JfrConstant constant = {type, (uint32_t)(start - chunk->bytes.data), NONE};
+  JfrConstant constant = {
+      .type = type, .offset = (uint32_t)(start - chunk->bytes.data), .callsite = NONE};
   return VECTOR_PUSH(chunk->task, &chunk->constants, constant)
              ? (uint32_t)chunk->constants.count - 1
              : NONE;
@@ -100,15 +103,13 @@ static bool index_constants(JfrChunk *chunk) {
   return true;
 }
 
-bool jfr_chunk_load(JfrChunk *chunk, JfrHeader header, Text bytes, uint64_t offset) {
+bool jfr_chunk_load(JfrChunk *chunk) {
+  JfrHeader header = chunk->header;
   free_pools(chunk);
-  chunk->header = header;
-  chunk->bytes = bytes;
-  chunk->offset = offset;
   chunk->ns_per_tick = 1e9 / (double)header.ticks_per_second;
   if (!load_types(chunk))
     return task_locate(chunk->task, "offset %" PRIu64 ": the metadata",
-                       offset + header.metadata_at);
+                       chunk->offset + header.metadata_at);
   chunk->pools = NEW(chunk->task, IntMap, chunk->types.types.count);
   return chunk->pools && (!header.constants_at || index_constants(chunk));
 }
@@ -130,9 +131,8 @@ static Fields bytes_of(const JfrChunk *chunk, uint32_t constant) {
 
 Fields jfr_read_constant(const JfrChunk *chunk, uint32_t constant, JfrRole last,
                          JfrRecord *record) {
-  Fields bytes = bytes_of(chunk, constant);
-  jfr_read_record(&chunk->types, chunk->constants.items[constant].type, last, &bytes, record);
-  return bytes;
+  return jfr_read_any_record(&chunk->types, chunk->constants.items[constant].type, last,
+                             bytes_of(chunk, constant).rest, record);
 }
 
 bool jfr_count_work(JfrChunk *chunk, size_t size) {

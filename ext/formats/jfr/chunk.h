@@ -15,13 +15,18 @@ typedef struct {
 
 JfrHeader jfr_header(Text start);
 
-// A thread, stack, method, class or string. Most are never used, so they are read when they are.
+typedef enum { JFR_NOT_KNOWN, JFR_NO, JFR_YES } JfrAnswer;
+
+// A thread, stack, method, class or string. Many are never used, so they are read when they are.
 typedef struct {
   uint32_t type, offset;
-  uint32_t meaning; // what the reader has made of it; NONE until then
+  // What stacks.c has made of it. Not a union, as a damaged file can use one constant in two ways.
+  uint32_t callsite;  // of a stack; NONE until that is wanted
+  StringId java_name; // of a method
+  JfrAnswer is_java;  // of a type of frame
 } JfrConstant;
 
-// Start with `{.task = task}`.
+// Start zeroed.
 typedef struct {
   Task *task;
   JfrHeader header;
@@ -36,14 +41,10 @@ typedef struct {
   uint64_t bytes_read; // see jfr_count_work
 } JfrChunk;
 
-// Reads the types and finds the constants, in place of those of the chunk before.
-bool jfr_chunk_load(JfrChunk *chunk, JfrHeader header, Text bytes, uint64_t offset);
+// Once the first four fields are set, reads the types and finds the constants, in place of those of
+// the chunk before.
+bool jfr_chunk_load(JfrChunk *chunk);
 void jfr_chunk_free(JfrChunk *chunk);
-
-// The offset in the file of one of the chunk's bytes.
-static inline uint64_t jfr_offset_of(const JfrChunk *chunk, const char *byte) {
-  return chunk->offset + (uint64_t)(byte - chunk->bytes.data);
-}
 
 // Makes a constant of a value that was written in place. NONE for a number or an array.
 uint32_t jfr_constant_in_place(JfrChunk *chunk, JfrField field, const char *start);
@@ -57,7 +58,7 @@ static inline uint32_t jfr_constant(JfrChunk *chunk, const JfrRecord *record, Jf
              : jfr_constant_in_place(chunk, field, record->values[role].start);
 }
 
-// As jfr_read_record, and gives the bytes that follow.
+// As jfr_read_any_record, and gives the bytes that follow.
 Fields jfr_read_constant(const JfrChunk *chunk, uint32_t constant, JfrRole last, JfrRecord *record);
 
 // Counts bytes of constants that were read, and fails past a limit. Many methods can share one long

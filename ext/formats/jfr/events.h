@@ -1,7 +1,8 @@
-// From a chunk's events to samples.
+// Goes through a chunk's events, and lists those that are samples. It looks no constant up and
+// needs no builder, so it can run beside the work on the chunk before.
 #pragma once
 
-#include "formats/jfr/stacks.h"
+#include "formats/jfr/chunk.h"
 
 // In the order that their metrics are listed in.
 typedef enum {
@@ -18,22 +19,37 @@ typedef enum {
   JFR_SERIES_COUNT
 } JfrSeries;
 
+// How the events of one type are read.
 typedef struct {
-  Builder *builder;
-  JfrChunk *chunk;
-  JfrStacks stacks;
-  uint32_t series[JFR_SERIES_COUNT]; // NONE until it has a sample
-  uint32_t process;
-  int64_t end_ns;      // of the chunk before
-  IntMap origins;      // by the constants of the thread and the label
-  uint32_t last_state; // of an execution sample, with the series that it chose
-  JfrSeries last_series;
-  int64_t missing_stacks, impossible_events;
+  const char *name;
+  JfrSeries series; // for JFR_CPU, the state of the thread may choose another
+  JfrRole weight, label, thread;
+} JfrKind;
+
+// The events that have one type, stack, thread and label.
+typedef struct {
+  uint64_t stack, thread, label; // as the events have them
+  uint32_t type;
+  uint32_t offset; // in the chunk, of the fields of the first
+  int64_t count, weight;
+} JfrGroup;
+
+typedef struct {
+  int64_t ts, weight;
+  uint32_t group;
+} JfrRow;
+
+// Start zeroed, but for `keeps_rows`.
+typedef struct {
+  bool keeps_rows;
+  VECTOR(JfrKind) kinds; // by type; those that are no samples have no name
+  VECTOR(JfrGroup) groups;
+  IntMap groups_by_hash;
+  VECTOR(JfrRow) rows;
+  uint32_t jvm_type, jvm_offset; // of the fields of JVMInformation; 0 if there is none
+  int64_t lost_samples, impossible_events;
 } JfrEvents;
 
-void jfr_events_start(JfrEvents *events, Builder *builder, JfrChunk *chunk);
-// Reads those of the chunk that is loaded.
-bool jfr_events_read(JfrEvents *events);
-// Settles what only the whole file can tell: the metrics' names and order, and the problems.
-bool jfr_events_finish(JfrEvents *events);
+// Replaces those of the chunk before.
+bool jfr_events_list(JfrEvents *events, const JfrChunk *chunk);
 void jfr_events_free(JfrEvents *events);

@@ -20,14 +20,14 @@ static void read_constant(JfrStacks *stacks, uint32_t constant, JfrRecord *recor
                  chunk->bytes.size - after.rest.size - chunk->constants.items[constant].offset);
 }
 
-bool jfr_stacks_start_chunk(JfrStacks *stacks) {
-  enum { MOST_RECENT_FRAMES = 1 << 14 };
-  JfrChunk *chunk = stacks->chunk;
+bool jfr_stacks_start_chunk(JfrStacks *stacks, JfrChunk *chunk) {
+  enum { MOST_RECENT_FRAMES = 1 << 15 };
+  stacks->chunk = chunk;
   stacks->text.task = stacks->name.task = chunk->task;
   int_map_free(&stacks->frames);
   memory_free(stacks->recent_frames);
   stacks->recent_count = 16;
-  while (stacks->recent_count < MOST_RECENT_FRAMES && stacks->recent_count < chunk->constants.count)
+  while (stacks->recent_count < MOST_RECENT_FRAMES && stacks->recent_count < chunk->bytes.size / 32)
     stacks->recent_count *= 2;
   stacks->recent_frames = NEW(chunk->task, JfrRecentFrame, stacks->recent_count);
   // Only async-profiler and its forks know kernel frames.
@@ -43,7 +43,7 @@ bool jfr_stacks_start_chunk(JfrStacks *stacks) {
 void jfr_stacks_free(JfrStacks *stacks) {
   memory_free(stacks->recent_frames);
   int_map_free(&stacks->frames);
-  VECTOR_FREE(&stacks->path);
+  VECTOR_FREE(&stacks->paths);
   buffer_free(&stacks->text);
   buffer_free(&stacks->name);
 }
@@ -104,24 +104,36 @@ uint32_t jfr_thread(JfrStacks *stacks, uint32_t thread, uint32_t process) {
 // ---- Frames.
 
 static bool is_java(JfrStacks *stacks, uint32_t frame_type) {
-  Text name = jfr_text(stacks, frame_type);
-  return !text_equals(name, TEXT("C++")) && !text_equals(name, TEXT("Kernel")) &&
-         !(stacks->has_c_frames && text_equals(name, TEXT("Native")));
+  if (frame_type == NONE) return true;
+  JfrConstant *constant = &stacks->chunk->constants.items[frame_type];
+  if (constant->is_java == JFR_NOT_KNOWN) {
+    Text name = jfr_text(stacks, frame_type);
+    bool is_c = text_equals(name, TEXT("C++")) || text_equals(name, TEXT("Kernel")) ||
+                (stacks->has_c_frames && text_equals(name, TEXT("Native")));
+    constant->is_java = is_c ? JFR_NO : JFR_YES;
+  }
+  return constant->is_java == JFR_YES;
 }
 
 static uint32_t make_frame(JfrStacks *stacks, uint32_t method, int32_t line, bool is_java_frame) {
   Builder *builder = stacks->builder;
-  JfrRecord record;
-  read_constant(stacks, method, &record);
-  Text class = stored_class_name(stacks, jfr_constant(stacks->chunk, &record, JFR_TYPE));
-  // What stands for the class of a C function is its library.
-  uint32_t mapping =
-      is_java_frame ? 0 : builder_mapping(builder, (Mapping){.name = unless_empty(stacks, class)});
-  spell_class(&stacks->name, is_java_frame ? class : TEXT(""));
-  Text own_name = text_in(stacks, &record, JFR_NAME);
-  if (stacks->name.size && own_name.size) buffer_append_char(&stacks->name, '.');
-  buffer_append(&stacks->name, own_name);
-  Symbol symbol = {.name = unless_empty(stacks, buffer_text(&stacks->name)), .line = line};
+  Symbol symbol = {.line = line};
+  uint32_t mapping = 0;
+  if (is_java_frame) symbol.name = stacks->chunk->constants.items[method].java_name;
+  if (!symbol.name) {
+    JfrRecord record;
+    read_constant(stacks, method, &record);
+    Text class = stored_class_name(stacks, jfr_constant(stacks->chunk, &record, JFR_TYPE));
+    // What stands for the class of a C function is its library.
+    if (!is_java_frame)
+      mapping = builder_mapping(builder, (Mapping){.name = unless_empty(stacks, class)});
+    spell_class(&stacks->name, is_java_frame ? class : TEXT(""));
+    Text own_name = text_in(stacks, &record, JFR_NAME);
+    if (stacks->name.size && own_name.size) buffer_append_char(&stacks->name, '.');
+    buffer_append(&stacks->name, own_name);
+    symbol.name = unless_empty(stacks, buffer_text(&stacks->name));
+    if (is_java_frame) stacks->chunk->constants.items[method].java_name = symbol.name;
+  }
   return builder_frame(builder, symbol.name, mapping, 0, &symbol, line > 0 && symbol.name ? 1 : 0);
 }
 
@@ -140,61 +152,114 @@ static uint32_t find_frame(JfrStacks *stacks, const JfrRecord *record, int32_t l
   return frame != NONE && int_map_set(chunk->task, &stacks->frames, key, frame) ? frame : NONE;
 }
 
-static bool is_reference(JfrField field) {
-  return field.encoding == JFR_REFERENCE && !field.is_array;
-}
-
-// Stacks repeat a few frames very often, so one look at a small table mostly does.
 static uint32_t frame_of(JfrStacks *stacks, const JfrRecord *record) {
   int32_t line = (int32_t)jfr_integer(record, JFR_LINE_NUMBER, 0);
-  if (line < 0) line = 0;
-  const JfrField *fields = record->type->by_role;
-  if (!is_reference(fields[JFR_METHOD]) || !is_reference(fields[JFR_TYPE]))
-    return find_frame(stacks, record, line);
-  uint64_t method_id = record->values[JFR_METHOD].number, type_id = record->values[JFR_TYPE].number;
-  size_t hash = int_map_hash(method_id + ((uint64_t)line << 44) + (type_id << 60));
-  JfrRecentFrame *recent = &stacks->recent_frames[hash & (stacks->recent_count - 1)];
-  if (!recent->frame || recent->method_id != method_id || recent->type_id != type_id ||
-      recent->line != line)
-    *recent = (JfrRecentFrame){method_id, type_id, line, find_frame(stacks, record, line) + 1};
-  return recent->frame - 1;
+  return find_frame(stacks, record, line > 0 ? line : 0);
 }
 
-// Lists the frames in `path`, the innermost first.
-static bool read_frames(JfrStacks *stacks, JfrField frames, Fields bytes) {
-  JfrChunk *chunk = stacks->chunk;
-  uint64_t count = jfr_number(&bytes);
-  if (count > LIMIT_STACK_DEPTH)
-    return task_fail(chunk->task, "a stack is deeper than the limit of %d frames",
-                     LIMIT_STACK_DEPTH);
-  if (!VECTOR_RESERVE(chunk->task, &stacks->path, (size_t)count)) return false;
-  for (stacks->path.count = 0; stacks->path.count < count && task_tick(chunk->task, 1);) {
-    JfrRecord record;
-    if (frames.encoding == JFR_STRUCT) {
-      jfr_read_record(&chunk->types, frames.type, JFR_UNUSED, &bytes, &record);
-    } else {
-      uint32_t frame = int_map_get(&chunk->pools[frames.type], jfr_number(&bytes));
-      if (frame == NONE) return task_fail(chunk->task, "a frame of its stack is missing");
-      read_constant(stacks, frame, &record);
-    }
-    stacks->path.items[stacks->path.count++] = frame_of(stacks, &record);
+// ---- Stacks.
+
+// The size of so many numbers, and their bytes in `words`. 0 unless they fit there, and none has
+// nine bytes.
+static inline size_t peek_numbers(Text bytes, uint32_t count, uint64_t words[2]) {
+  if (bytes.size < 2 * sizeof *words) return 0;
+  words[1] = 0;
+  size_t begun = 0;
+  for (size_t i = 0; i < 2; i++) {
+    words[i] = word_at(bytes, i);
+    uint64_t ends = ~words[i] & 0x8080808080808080U;
+    if (!ends || begun + (size_t)__builtin_ctzll(ends) / 8 >= 8) return 0;
+    begun = (size_t)__builtin_clzll(ends) / 8;
+    for (; ends && count > 1; count--) ends &= ends - 1;
+    if (!ends) continue;
+    words[i] &= ends ^ (ends - 1);
+    return 8 * i + (size_t)__builtin_ctzll(ends) / 8 + 1;
   }
-  return task_ok(chunk->task);
+  return 0;
 }
 
-uint32_t jfr_callsite(JfrStacks *stacks, uint32_t stack) {
+// Stacks repeat a few frames very often, so those are known by their bytes.
+static inline uint32_t take_frame(JfrStacks *stacks, uint32_t type, Text *bytes) {
+  const JfrTypes *types = &stacks->chunk->types;
+  const JfrType *layout = &types->types.items[type];
+  uint64_t words[2] = {0};
+  size_t size = layout->is_all_numbers ? peek_numbers(*bytes, layout->field_count, words) : 0;
+  size_t hash = (size_t)((words[0] + (words[1] << 20)) * 0x9e3779b97f4a7c15U >> 44);
+  JfrRecentFrame *recent = &stacks->recent_frames[hash & (stacks->recent_count - 1)];
+  if (size && recent->frame && recent->words[0] == words[0] && recent->words[1] == words[1] &&
+      recent->type == type) {
+    *bytes = text_from(*bytes, size);
+    return recent->frame - 1;
+  }
   JfrRecord record;
-  record.values[JFR_TRUNCATED].number = false; // in case it follows the frames
-  Fields bytes = jfr_read_constant(stacks->chunk, stack, JFR_FRAMES, &record);
-  JfrField frames = record.type->by_role[JFR_FRAMES];
-  if (!frames.is_array || (frames.encoding != JFR_STRUCT && frames.encoding != JFR_REFERENCE)) {
-    task_fail(stacks->chunk->task, "its stack has no list of frames");
+  *bytes = jfr_read_any_record(types, type, JFR_UNUSED, *bytes, &record).rest;
+  uint32_t frame = frame_of(stacks, &record);
+  if (size) *recent = (JfrRecentFrame){{words[0], words[1]}, type, frame + 1};
+  return frame;
+}
+
+static uint32_t pooled_frame(JfrStacks *stacks, uint32_t type, uint64_t id) {
+  uint32_t constant = int_map_get(&stacks->chunk->pools[type], id);
+  if (constant == NONE) {
+    task_fail(stacks->chunk->task, "a frame of its stack is missing");
     return NONE;
   }
+  JfrRecord record;
+  read_constant(stacks, constant, &record);
+  return frame_of(stacks, &record);
+}
+
+// Appends the frames to `paths`. The file has the innermost first.
+static bool read_frames(JfrStacks *stacks, JfrField frames, Fields bytes) {
+  Task *task = stacks->chunk->task;
+  uint64_t count = jfr_number(&bytes);
+  if (count > LIMIT_STACK_DEPTH)
+    return task_fail(task, "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
+  size_t first = stacks->paths.count, end = first + (size_t)count;
+  if (!VECTOR_RESERVE(task, &stacks->paths, end)) return false;
+  for (size_t i = end; i-- > first;)
+    stacks->paths.items[i] = frames.encoding == JFR_STRUCT
+                                 ? take_frame(stacks, frames.type, &bytes.rest)
+                                 : pooled_frame(stacks, frames.type, jfr_number(&bytes));
+  stacks->paths.count = end;
+  return task_tick(task, (size_t)count);
+}
+
+// Marks a stack that was wanted and has none: so far, or because it is empty.
+#define NO_CALLSITE (NONE - 1)
+
+bool jfr_stacks_want(JfrStacks *stacks, uint32_t stack) {
+  JfrChunk *chunk = stacks->chunk;
+  if (chunk->constants.items[stack].callsite != NONE) return true;
+  chunk->constants.items[stack].callsite = NO_CALLSITE;
+  JfrRecord record;
+  record.values[JFR_TRUNCATED].number = false; // in case it follows the frames
+  Fields bytes = jfr_read_constant(chunk, stack, JFR_FRAMES, &record);
+  JfrField frames = record.type->by_role[JFR_FRAMES];
+  if (!frames.is_array || (frames.encoding != JFR_STRUCT && frames.encoding != JFR_REFERENCE))
+    return task_fail(chunk->task, "its stack has no list of frames");
   stacks->truncated_stacks += jfr_integer(&record, JFR_TRUNCATED, false) != 0;
-  if (!read_frames(stacks, frames, bytes)) return NONE;
-  uint32_t callsite = NONE;
-  for (size_t i = stacks->path.count; i--;)
-    callsite = builder_callsite(stacks->builder, callsite, stacks->path.items[i]);
-  return callsite;
+  if (!read_frames(stacks, frames, bytes)) return false;
+  stacks->waiting[stacks->waiting_count] = stack;
+  stacks->path_ends[stacks->waiting_count++] = (uint32_t)stacks->paths.count;
+  return stacks->waiting_count < TRIE_PATH_BATCH || jfr_stacks_flush(stacks);
+}
+
+bool jfr_stacks_flush(JfrStacks *stacks) {
+  Builder *builder = stacks->builder;
+  uint32_t leaves[TRIE_PATH_BATCH];
+  size_t count = stacks->waiting_count;
+  stacks->waiting_count = stacks->paths.count = 0;
+  if (!task_ok(builder->task) ||
+      !trie_add_paths(builder->task, &builder->profile->callsites, stacks->paths.items,
+                      stacks->path_ends, count, leaves))
+    return false;
+  for (size_t i = 0; i < count; i++)
+    if (leaves[i] != NONE) stacks->chunk->constants.items[stacks->waiting[i]].callsite = leaves[i];
+  return true;
+}
+
+uint32_t jfr_callsite(const JfrStacks *stacks, uint32_t stack) {
+  uint32_t callsite = stacks->chunk->constants.items[stack].callsite;
+  return callsite == NO_CALLSITE ? NONE : callsite;
 }

@@ -4,14 +4,14 @@
 #include "formats/jfr/chunk.h"
 #include "model/builder.h"
 
-// A frame as the file has it, and what it became.
+// The bytes of a frame, and what it became.
 typedef struct {
-  uint64_t method_id, type_id;
-  int32_t line;
+  uint64_t words[2];
+  uint32_t type;
   uint32_t frame; // plus one; 0 in a free slot
 } JfrRecentFrame;
 
-// Start with `builder` and `chunk` set.
+// Start with `builder` set.
 typedef struct {
   Builder *builder;
   JfrChunk *chunk;
@@ -19,17 +19,22 @@ typedef struct {
   JfrRecentFrame *recent_frames;
   size_t recent_count;
   IntMap frames; // by method, line and whether it is Java
-  Indices path;
+  // Stacks are added many at a time, as their waits for memory then overlap.
+  Indices paths;
+  uint32_t waiting[TRIE_PATH_BATCH], path_ends[TRIE_PATH_BATCH];
+  size_t waiting_count;
   Buffer text, name;
   int64_t truncated_stacks, unknown_methods; // in the whole file
 } JfrStacks;
 
-// Call after loading each chunk.
-bool jfr_stacks_start_chunk(JfrStacks *stacks);
+bool jfr_stacks_start_chunk(JfrStacks *stacks, JfrChunk *chunk);
 void jfr_stacks_free(JfrStacks *stacks);
 
-// NONE for a stack of no frames, and on failure.
-uint32_t jfr_callsite(JfrStacks *stacks, uint32_t stack);
+// A stack has its callsite once it was wanted, and all were flushed. That is NONE without frames.
+bool jfr_stacks_want(JfrStacks *stacks, uint32_t stack);
+bool jfr_stacks_flush(JfrStacks *stacks);
+uint32_t jfr_callsite(const JfrStacks *stacks, uint32_t stack);
+
 // These take NONE too.
 uint32_t jfr_thread(JfrStacks *stacks, uint32_t thread, uint32_t process);
 // As in Java's source: `java.lang.String`, `byte[]`. NO_STRING if it has no name.

@@ -166,6 +166,7 @@ static void read_elements(Metadata *metadata) {
 
 static bool link_fields(Metadata *metadata, JfrType *type) {
   JfrTypes *types = metadata->types;
+  type->is_all_numbers = type->field_count;
   for (uint32_t i = type->first_field; i < type->first_field + type->field_count; i++) {
     JfrField *field = &types->fields.items[i];
     int64_t id = metadata->field_type_ids.items[i];
@@ -174,6 +175,7 @@ static bool link_fields(Metadata *metadata, JfrType *type) {
       return task_fail(metadata->task, "a field of %.100s has the undeclared type %" PRId64,
                        pool_string(&types->names, type->name), id);
     if (!field->encoding) field->encoding = (uint8_t)types->types.items[field->type].encoding;
+    if (field->is_array || field->encoding > JFR_REFERENCE) type->is_all_numbers = false;
     if (type->by_role[field->role].encoding) field->role = JFR_UNUSED; // the first of a name counts
     if (field->role) type->by_role[field->role] = *field;
   }
@@ -218,16 +220,33 @@ typedef struct {
   uint64_t repeats;
 } Nesting;
 
-static void skip_primitives(JfrEncoding encoding, uint64_t count, Fields *bytes) {
-  if (encoding == JFR_BYTE || encoding == JFR_FLOAT || encoding == JFR_DOUBLE) {
-    fields_items(bytes, count, encoding == JFR_BYTE ? 1 : encoding == JFR_FLOAT ? 4 : 8);
-    return;
+// Most of a file can be stacks, so this counts the last bytes of numbers eight bytes at a time.
+static void skip_numbers(uint64_t count, Fields *bytes) {
+  const uint64_t high_bits = 0x8080808080808080U;
+  Fields rest = *bytes;
+  size_t begun = 0; // bytes before `rest` of a number that ends in it
+  while (count > 8 && rest.rest.size >= 8) {
+    uint64_t ends = ~word_at(rest.rest, 0) & high_bits;
+    // The end of a number of nine bytes is not marked.
+    if (!ends || begun + (size_t)__builtin_ctzll(ends) / 8 >= 8) break;
+    count -= (ends >> 7) * 0x0101010101010101U >> 56;
+    begun = (size_t)__builtin_clzll(ends) / 8;
+    rest.rest = text_from(rest.rest, 8);
   }
-  for (; count && !bytes->overran; count--) {
-    if (encoding == JFR_STRING)
-      jfr_string(bytes);
-    else
-      jfr_number(bytes);
+  rest.rest = (Text){rest.rest.data - begun, rest.rest.size + begun};
+  for (; count && !rest.overran; count--) jfr_number(&rest);
+  *bytes = rest;
+}
+
+static void skip_primitives(JfrEncoding encoding, uint64_t count, Fields *bytes) {
+  switch (encoding) {
+  case JFR_BYTE: fields_items(bytes, count, 1); break;
+  case JFR_FLOAT: fields_items(bytes, count, 4); break;
+  case JFR_DOUBLE: fields_items(bytes, count, 8); break;
+  case JFR_STRING:
+    for (; count && !bytes->overran; count--) jfr_string(bytes);
+    break;
+  default: skip_numbers(count, bytes);
   }
 }
 
@@ -246,13 +265,15 @@ void jfr_skip(const JfrTypes *types, JfrField field, Fields *bytes) {
       continue;
     }
     JfrField next = *level.next++;
-    uint64_t count = next.is_array || next.encoding <= JFR_REFERENCE ? jfr_number(bytes) : 1;
-    if (!count || (!next.is_array && next.encoding <= JFR_REFERENCE)) continue;
+    uint64_t count = next.is_array ? jfr_number(bytes) : 1;
+    if (!count) continue;
     const JfrType *type = &types->types.items[next.type];
     if (next.encoding != JFR_STRUCT) {
       skip_primitives(next.encoding, count, bytes);
-    } else if (depth == MOST_NESTING || !type->field_count) {
+    } else if (depth == MOST_NESTING || !type->field_count || count > bytes->rest.size) {
       *bytes = (Fields){TEXT(""), true};
+    } else if (type->is_all_numbers) {
+      skip_numbers(count * type->field_count, bytes);
     } else {
       const JfrField *first = &types->fields.items[type->first_field];
       outer[depth++] = level;
@@ -261,14 +282,21 @@ void jfr_skip(const JfrTypes *types, JfrField field, Fields *bytes) {
   }
 }
 
-void jfr_read_record(const JfrTypes *types, uint32_t type, JfrRole last, Fields *bytes,
-                     JfrRecord *record) {
-  Fields rest = *bytes;
+Fields jfr_read_any_record(const JfrTypes *types, uint32_t type, JfrRole last, Text bytes,
+                           JfrRecord *record) {
+  Fields rest = {.rest = bytes};
   record->type = &types->types.items[type];
-  for (uint32_t i = 0, count = record->type->field_count; i < count; i++) {
+  for (uint32_t i = 0; i < record->type->field_count; i++) {
     JfrField field = types->fields.items[record->type->first_field + i];
     if (last && field.role == last) break;
-    jfr_read_value(types, field, &rest, record);
+    if (!field.is_array && field.encoding <= JFR_REFERENCE) {
+      record->values[field.role].number = jfr_number(&rest);
+    } else if (!field.is_array && field.encoding == JFR_BYTE) {
+      record->values[field.role].number = fields_number(&rest, 1);
+    } else {
+      record->values[field.role].start = rest.rest.data;
+      jfr_skip(types, field, &rest);
+    }
   }
-  *bytes = rest;
+  return rest;
 }

@@ -63,6 +63,7 @@ typedef struct {
   StringId name;
   JfrEncoding encoding;
   uint32_t first_field, field_count;
+  bool is_all_numbers; // it has fields, each an integer or a reference, as most types do
   JfrField by_role[JFR_ROLE_COUNT];
 } JfrType;
 
@@ -98,23 +99,23 @@ static inline bool jfr_is_number(JfrField field) {
   return !field.is_array && (field.encoding == JFR_INTEGER || field.encoding == JFR_BYTE);
 }
 
-static inline void jfr_read_value(const JfrTypes *types, JfrField field, Fields *bytes,
-                                  JfrRecord *record) {
-  if (!field.is_array && field.encoding <= JFR_REFERENCE) {
-    record->values[field.role].number = jfr_number(bytes);
-  } else if (!field.is_array && field.encoding == JFR_BYTE) {
-    record->values[field.role].number = fields_number(bytes, 1);
-  } else {
-    Fields copy = *bytes; // so that the caller's can stay in registers
-    record->values[field.role].start = copy.rest.data;
-    jfr_skip(types, field, &copy);
-    *bytes = copy;
-  }
-}
-
 // Reads a record of the type. With `last`, stops at the start of the field that has that role.
-void jfr_read_record(const JfrTypes *types, uint32_t type, JfrRole last, Fields *bytes,
-                     JfrRecord *record);
+Fields jfr_read_any_record(const JfrTypes *types, uint32_t type, JfrRole last, Text bytes,
+                           JfrRecord *record);
+
+// Reads a whole record.
+JFR_INLINE void jfr_read_record(const JfrTypes *types, uint32_t index, Fields *bytes,
+                                JfrRecord *record) {
+  const JfrType *type = record->type = &types->types.items[index];
+  if (!type->is_all_numbers) {
+    Fields rest = jfr_read_any_record(types, index, JFR_UNUSED, bytes->rest, record);
+    *bytes = (Fields){rest.rest, rest.overran || bytes->overran};
+    return;
+  }
+  const JfrField *field = &types->fields.items[type->first_field];
+  for (const JfrField *end = field + type->field_count; field < end; field++)
+    record->values[field->role].number = jfr_number(bytes);
+}
 
 static inline int64_t jfr_integer(const JfrRecord *record, JfrRole role, int64_t otherwise) {
   return jfr_is_number(record->type->by_role[role]) ? (int64_t)record->values[role].number

@@ -1,18 +1,5 @@
 #include "formats/jfr/wire.h"
 
-uint64_t jfr_long_number(Fields *fields) {
-  uint64_t number = 0;
-  for (unsigned i = 0; i < fields->rest.size; i++) {
-    uint64_t byte = (unsigned char)fields->rest.data[i];
-    number |= (i < 8 ? byte & 0x7f : byte) << 7 * i;
-    if (byte >= 0x80 && i < 8) continue;
-    fields->rest = text_from(fields->rest, i + 1);
-    return number;
-  }
-  *fields = (Fields){TEXT(""), true};
-  return 0;
-}
-
 JfrString jfr_string(Fields *fields) {
   JfrString string = {.form = (JfrStringForm)fields_number(fields, 1)};
   switch (string.form) {

@@ -4,24 +4,37 @@
 #include "base/buffer.h"
 #include "io/fields.h"
 
-uint64_t jfr_long_number(Fields *fields);
+// Inlined, a loop over fields keeps them in registers.
+#define JFR_INLINE static inline __attribute__((always_inline))
+
+enum { JFR_MOST_NUMBER_BYTES = 9 };
 
 // Seven bits to a byte, lowest first. Unlike in protobuf, a ninth byte has eight and is the last.
-static inline __attribute__((always_inline)) uint64_t jfr_number(Fields *fields) {
-  uint64_t word = word_at(fields->rest, 0), ends = ~word & 0x8080808080808080U;
-  if (fields->rest.size < sizeof word || !ends) {
-    Fields copy = *fields; // so that the caller's can stay in registers
-    word = jfr_long_number(&copy);
-    *fields = copy;
-    return word;
+// Returns the size, or 0 if there is no whole number.
+JFR_INLINE size_t jfr_decode_number(const char *bytes, size_t room, uint64_t *number) {
+  *number = 0;
+#pragma GCC unroll 9
+  for (size_t i = 0; i < JFR_MOST_NUMBER_BYTES; i++) {
+    if (i == room) return 0;
+    uint64_t byte = (unsigned char)bytes[i];
+    bool is_last = byte < 0x80 || i == JFR_MOST_NUMBER_BYTES - 1;
+    *number |= (is_last ? byte : byte - 0x80) << 7 * i;
+    if (is_last) return i + 1;
   }
-  // Lengths vary too much for a branch on each byte to be predicted.
-  size_t size = (size_t)__builtin_ctzll(ends) / 8 + 1;
+  return 0;
+}
+
+JFR_INLINE uint64_t jfr_number(Fields *fields) {
+  uint64_t number = 0;
+  size_t size = fields->rest.size >= JFR_MOST_NUMBER_BYTES // then no byte needs a check
+                    ? jfr_decode_number(fields->rest.data, JFR_MOST_NUMBER_BYTES, &number)
+                    : jfr_decode_number(fields->rest.data, fields->rest.size, &number);
+  if (!size) {
+    *fields = (Fields){TEXT(""), true};
+    return 0;
+  }
   fields->rest = (Text){fields->rest.data + size, fields->rest.size - size};
-  word &= ends ^ (ends - 1);
-  word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
-  word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
-  return (word & 0x000000000fffffffU) | (word & 0x0fffffff00000000U) >> 4;
+  return number;
 }
 
 typedef enum {
@@ -44,20 +57,22 @@ JfrString jfr_string(Fields *fields);
 // Appends it as UTF-8; nothing for a pooled one.
 void jfr_append_string(Buffer *out, JfrString string);
 
-// Takes one event off the bytes. Gives its type, and *body is what follows that. `overran` is set
-// in *body if its size is impossible.
-static inline uint64_t jfr_next_event(Text *events, Fields *body) {
+// Takes one event off the bytes, and gives its type. *body starts after that. It runs on to the end
+// of all the events, as numbers are read faster far from an end: check with jfr_overran.
+JFR_INLINE uint64_t jfr_next_event(Text *events, Fields *body) {
   *body = (Fields){.rest = *events};
   uint64_t size = jfr_number(body), type = jfr_number(body);
-  size_t taken = events->size - body->rest.size;
-  if (body->overran || size < taken || size > events->size) {
+  if (!size || size > events->size) {
     *body = (Fields){TEXT(""), true};
     size = events->size;
-  } else {
-    body->rest.size = (size_t)size - taken;
   }
-  *events = text_from(*events, (size_t)size);
+  *events = (Text){events->data + size, events->size - (size_t)size};
   return type;
+}
+
+// Whether reading the body has gone past its end, where `events` start.
+static inline bool jfr_overran(Fields body, Text events) {
+  return body.overran || body.rest.size < events.size;
 }
 
 enum { JFR_METADATA_EVENT = 0, JFR_CONSTANTS_EVENT = 1 };
