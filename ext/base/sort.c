@@ -40,7 +40,49 @@ static size_t digit_of(int64_t key, int64_t lowest, unsigned shift) {
   return ((uint64_t)key - (uint64_t)lowest) >> shift & (DIGIT_VALUES - 1);
 }
 
+typedef struct {
+  const int64_t *keys;
+  int64_t lowest;
+  uint32_t ends[DIGIT_VALUES + 1]; // of each digit's indices, after a pass
+} Radix;
+
+static void sort_by_digit(Radix *radix, unsigned shift, const uint32_t *restrict from,
+                          uint32_t *restrict into, size_t count) {
+  const int64_t *keys = radix->keys, lowest = radix->lowest;
+  uint32_t *starts = memset(radix->ends, 0, sizeof radix->ends);
+  for (size_t i = 0; i < count; i++) starts[digit_of(keys[from[i]], lowest, shift) + 1]++;
+  for (size_t digit = 1; digit < DIGIT_VALUES; digit++) starts[digit] += starts[digit - 1];
+  for (size_t i = 0; i < count; i++)
+    into[starts[digit_of(keys[from[i]], lowest, shift)]++] = from[i];
+}
+
+// Each pass moves the indices to the other array. Returns the one that has them at the end.
+static uint32_t *sort_by_low_bits(Task *task, Radix *radix, unsigned bits, uint32_t *order,
+                                  uint32_t *spare, size_t count) {
+  for (unsigned shift = 0; shift < bits && task_tick(task, count); shift += DIGIT_BITS) {
+    sort_by_digit(radix, shift, order, spare, count);
+    uint32_t *sorted = spare;
+    spare = order;
+    order = sorted;
+  }
+  return order;
+}
+
+// Passes over very many keys wait for memory. Parted by their highest digit, they fit the cache.
+static void sort_in_parts(Task *task, Radix *radix, unsigned bits, uint32_t *order, uint32_t *spare,
+                          size_t count) {
+  Radix parts = *radix;
+  sort_by_digit(&parts, bits - DIGIT_BITS, order, spare, count);
+  for (size_t digit = 0, start = 0; digit < DIGIT_VALUES; start = parts.ends[digit++]) {
+    size_t size = parts.ends[digit] - start;
+    const uint32_t *sorted = sort_by_low_bits(task, radix, size > 1 ? bits - DIGIT_BITS : 0,
+                                              spare + start, order + start, size);
+    memmove(order + start, sorted, size * sizeof *order);
+  }
+}
+
 uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
+  enum { PART_WORTHY_KEYS = 1 << 20 };
   uint32_t *order = NEW_UNSET(task, uint32_t, count);
   if (!order) return NULL;
   int64_t lowest = INT64_MAX, highest = INT64_MIN;
@@ -51,22 +93,16 @@ uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
   }
   if (numbers_ascend(keys, count)) return order;
 
-  uint32_t *spare = NEW_UNSET(task, uint32_t, count);
-  uint64_t span = (uint64_t)highest - (uint64_t)lowest;
-  for (unsigned shift = 0; spare && shift < 64 && span >> shift && task_tick(task, count);
-       shift += DIGIT_BITS) {
-    uint32_t starts[DIGIT_VALUES + 1] = {0};
-    for (size_t i = 0; i < count; i++) starts[digit_of(keys[i], lowest, shift) + 1]++;
-    for (size_t digit = 1; digit < DIGIT_VALUES; digit++) starts[digit] += starts[digit - 1];
-    for (size_t i = 0; i < count; i++)
-      spare[starts[digit_of(keys[order[i]], lowest, shift)]++] = order[i];
-    uint32_t *sorted = spare;
-    spare = order;
-    order = sorted;
-  }
-  memory_free(spare);
-  if (task_ok(task)) return order;
-  memory_free(order);
+  uint32_t *spare = NEW_UNSET(task, uint32_t, count), *sorted = order;
+  unsigned bits = 64 - (unsigned)__builtin_clzll((uint64_t)highest - (uint64_t)lowest);
+  Radix radix = {.keys = keys, .lowest = lowest};
+  if (spare && count >= PART_WORTHY_KEYS && bits > 2 * DIGIT_BITS)
+    sort_in_parts(task, &radix, bits, order, spare, count);
+  else if (spare)
+    sorted = sort_by_low_bits(task, &radix, bits, order, spare, count);
+  memory_free(sorted == order ? spare : order);
+  if (task_ok(task)) return sorted;
+  memory_free(sorted);
   return NULL;
 }
 

@@ -110,6 +110,26 @@ START_TEST(both_sorts_are_stable) {
 }
 END_TEST
 
+START_TEST(millions_of_keys_are_sorted_stably) {
+  enum { MANY = 1200000 };
+  Task task = {0};
+  int64_t *keys = NEW_UNSET(&task, int64_t, MANY);
+  ck_assert(keys);
+  uint64_t state = 1;
+  for (size_t i = 0; i < MANY; i++)
+    keys[i] = i % 3 == 2 ? keys[i / 2] : (int64_t)next_random(&state) / ((int64_t)1 << (_i * 13));
+  uint32_t *order = sort_by_key(&task, keys, MANY);
+  ck_assert(order);
+  size_t in_order = 1;
+  for (size_t i = 1; i < MANY; i++)
+    in_order += keys[order[i - 1]] < keys[order[i]] ||
+                (keys[order[i - 1]] == keys[order[i]] && order[i - 1] < order[i]);
+  ck_assert_uint_eq(in_order, MANY);
+  memory_free(order);
+  memory_free(keys);
+}
+END_TEST
+
 START_TEST(ancestors_move_ahead_of_their_first_descendant) {
   Task task = {0};
   IdIndex ids = {0};
@@ -131,5 +151,6 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_pool_numbers_each_text_once);
   tcase_add_loop_test(tests, a_trie_agrees_with_a_linear_search, 0, 3);
   tcase_add_loop_test(tests, both_sorts_are_stable, 0, 6);
+  tcase_add_loop_test(tests, millions_of_keys_are_sorted_stably, 0, 3);
   tcase_add_test(tests, ancestors_move_ahead_of_their_first_descendant);
 }
