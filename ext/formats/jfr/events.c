@@ -66,10 +66,12 @@ static uint32_t find_group(Task *task, JfrEvents *events, JfrGroup wanted) {
   uint64_t hash = wanted.stack * 0x9e3779b97f4a7c15U + wanted.thread * 0xbf58476d1ce4e5b9U +
                   wanted.label * 0x94d049bb133111ebU + wanted.type;
   uint32_t index = int_map_get(&events->groups_by_hash, hash);
-  const JfrGroup *known = index == NONE ? NULL : &events->groups.items[index];
-  if (known && known->stack == wanted.stack && known->thread == wanted.thread &&
-      known->label == wanted.label && known->type == wanted.type)
-    return index;
+  if (index < events->groups.count) {
+    JfrGroup known = events->groups.items[index];
+    if (known.stack == wanted.stack && known.thread == wanted.thread &&
+        known.label == wanted.label && known.type == wanted.type)
+      return index;
+  }
   // Two with one hash take turns, and then have more groups than they need.
   index = (uint32_t)events->groups.count;
   return VECTOR_PUSH(task, &events->groups, wanted) &&

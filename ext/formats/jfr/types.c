@@ -167,7 +167,8 @@ static void read_elements(Metadata *metadata) {
 static bool link_fields(Metadata *metadata, JfrType *type) {
   JfrTypes *types = metadata->types;
   type->is_all_numbers = type->field_count;
-  for (uint32_t i = type->first_field; i < type->first_field + type->field_count; i++) {
+  size_t end = (size_t)type->first_field + type->field_count;
+  for (size_t i = type->first_field; i < end && i < metadata->field_type_ids.count; i++) {
     JfrField *field = &types->fields.items[i];
     int64_t id = metadata->field_type_ids.items[i];
     field->type = int_map_get(&types->by_id, (uint64_t)id);

@@ -330,3 +330,30 @@ def test_a_file_is_read_in_pieces_as_a_blob_is_whole(db, tmp_path):
     path = tmp_path / "joined.jfr"
     path.write_bytes(gzip.decompress(JDK) * 5)
     assert metrics(db, open_profile(db, path))["samples"] == 5 * 319
+
+
+def test_frames_with_numbers_of_every_length(db):
+    chunk, wanted = Chunk(), {}
+    for shift in range(12):
+        sizes = [(shift + 5 * depth) % 64 for depth in range(40)]
+        frames = [{**frame(f"A m{n}", 1), "bytecodeIndex": 2**n} for n in sizes]
+        chunk.sample(frames).sample(frames[::-1])
+        for order in sizes, sizes[::-1]:
+            wanted[tuple(f"A.m{n}" for n in order)] = 1
+    assert stacks(db, bytes(chunk), strict=True) == wanted
+
+
+def test_forgetting_times_keeps_the_sums_and_can_select_by_them_first(db):
+    chunk = Chunk().sample(None).sample(None)
+    for ticks in 1, 2, 3:
+        chunk.event("profiler.Malloc", CALLS, ticks, size=10**ticks)
+    summed = open_profile(db, bytes(chunk), forget=["times"])
+    assert (metrics(db, summed), lost(db, summed)) == ({"malloc_size": 1110, "malloc_count": 3}, 2)
+    late = open_profile(db, bytes(chunk), forget=["times"], ts_start=START_NS + 2)
+    assert metrics(db, late) == {"malloc_size": 1100, "malloc_count": 2}
+
+
+def test_damage_is_found_in_a_chunk_that_is_listed_beside_another(db):
+    first = gzip.decompress(JDK)
+    with pytest.raises(sqlite3.Error, match=f"offset {len(first) + 68}: an event is damaged"):
+        metrics(db, first + patched(ONE, 68, "B", 0))
