@@ -37,6 +37,9 @@ missing() {
     need pkg-config program pkg-config
     need g++ program g++
     need zstd program zstd
+    need xz-utils program xz
+    need lz4 program lz4
+    need zip program zip
     need python3-pytest module pytest
     ;;
   lint)

@@ -2,7 +2,9 @@
 
 #include "base/bounds.h"
 #include "base/task.h"
+#include "formats/archived.h"
 #include "formats/readers.h"
+#include "io/members.h"
 #include "model/packed.h"
 
 // ---- Formats that we know and do not read.
@@ -37,11 +39,6 @@ static const struct {
     {SIGNATURE("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), LEGACY_PPROF},
     {SIGNATURE("\0\0\0\0\3\0\0\0\0\0\0\0"), LEGACY_PPROF},
     {SIGNATURE("SQLite format 3\0"), "an SQLite database; open or ATTACH it instead"},
-    {SIGNATURE("PK\3\4"), "a zip archive; unpack it first"},
-    {SIGNATURE("\3757zXZ\0"),
-     "compressed with xz; unpack it first, or pipe `xz -dc` to /dev/stdin"},
-    {SIGNATURE("\4\"M\30"), "compressed with lz4; unpack it first"},
-    {SIGNATURE("BZh91AY"), "compressed with bzip2; unpack it first"},
     {SIGNATURE("\177ELF"), "a program, not a profile; record it with `perf record -g`"},
 };
 
@@ -100,16 +97,15 @@ static void fail_unrecognized(Task *task, Text start) {
 }
 
 // Shows the probes ever more of the input, until one accepts it and all before it have declined.
-static const Format *detect(Input *input) {
-  Task *task = input->task;
+static const Format *detect(Input *input, Task *refusal) {
   for (size_t wanted = FIRST_PROBE_BYTES;; wanted *= 4) {
     Text start = input_peek(input, wanted);
-    if (!task_ok(task)) return NULL;
+    if (!task_ok(input->task)) return NULL;
     bool is_all = start.size < wanted || wanted >= LIMIT_LINE_BYTES;
     if (start.size > wanted) start.size = wanted;
     const char *advice = foreign_format_advice(start);
     if (advice) {
-      task_fail(task, "this is %s", advice);
+      task_fail(refusal, "this is %s", advice);
       return NULL;
     }
     Probe verdict = PROBE_NO;
@@ -118,7 +114,7 @@ static const Format *detect(Input *input) {
       if (verdict == PROBE_YES) return FORMATS[i];
     }
     if (verdict == PROBE_NO || is_all) {
-      fail_unrecognized(task, start);
+      fail_unrecognized(refusal, start);
       return NULL;
     }
   }
@@ -135,20 +131,33 @@ static bool read_into(Builder *builder, Input *input, const Format *format,
          (!options->strict || profile_check_strict(task, builder->profile));
 }
 
-Profile *format_read(Input *input, const ReadOptions *options) {
-  Task *task = input->task;
+static const Format *choose(Input *input, const ReadOptions *options, Task *refusal) {
+  if (!options->format) return detect(input, refusal);
   // Whatever `format` says was true of the file that was packed.
   bool is_packed = packed_has_signature(input_peek(input, PACKED_SIGNATURE_BYTES));
-  const Format *format = options->format ? find_named(task, options->format) : detect(input);
-  if (!format) return NULL;
-  if (is_packed) format = &PACKED_FORMAT;
+  const Format *format = find_named(input->task, options->format);
+  return format && is_packed ? &PACKED_FORMAT : format;
+}
+
+// Gives the format, unless the failure came before it was known or has been located already.
+static const Format *read_file(Builder *builder, Input *input, const ReadOptions *options) {
+  if (input_is_archive(input))
+    return archived_read(builder, input, options, (FileReader){choose, read_into});
+  const Format *format = choose(input, options, input->task);
+  // A reader may stop short of the end, and compressed data has its checksum there.
+  if (format && read_into(builder, input, format, options) && input->upstream)
+    input_discard(input, UINT64_MAX);
+  return format;
+}
+
+Profile *format_read(Input *input, const ReadOptions *options) {
+  Task *task = input->task;
   Builder builder;
-  Profile *profile = NULL;
-  if (builder_start(&builder, task) && read_into(&builder, input, format, options))
-    profile = builder_finish(&builder);
+  const Format *format = builder_start(&builder, task) ? read_file(&builder, input, options) : NULL;
+  Profile *profile = format && task_ok(task) ? builder_finish(&builder) : NULL;
   builder_free(&builder);
   if (profile && metrics_name_bare_weights(task, profile, options->bare_weights)) return profile;
   profile_free(profile);
-  task_locate(task, "%s", format->name);
+  if (format) task_locate(task, "%s", format->name);
   return NULL;
 }

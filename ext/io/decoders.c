@@ -6,24 +6,38 @@
 
 #include "base/bounds.h"
 #include "io/compression.h"
+#include "io/libarchive.h"
 
 typedef struct {
   Input input;
   Inflater *inflater;
+  Unwrapper *unwrapper;
   iconv_t converter;
 } Decoder;
 
-static uint64_t bytes_taken_from_source(const Input *input) {
+uint64_t input_source_bytes(const Input *input) {
   while (input->upstream) input = input->upstream;
   return input->offset;
+}
+
+bool input_may_expand(const Input *input) {
+  return inflater_within_limit(input->task, input_source_bytes(input),
+                               input->offset + input->window.size);
+}
+
+bool input_may_take_layer(const Input *input) {
+  int layers = 0;
+  for (const Input *layer = input; layer->upstream; layer = layer->upstream) layers++;
+  if (layers >= LIMIT_COMPRESSION_LAYERS)
+    task_fail(input->task, "compressed more than the limit of %d times over",
+              LIMIT_COMPRESSION_LAYERS);
+  return task_ok(input->task);
 }
 
 static size_t fill_inflated(Input *input, char *into, size_t room) {
   Inflater *inflater = ((Decoder *)input)->inflater;
   Input *packed = input->upstream;
-  if (!inflater_within_limit(input->task, bytes_taken_from_source(input),
-                             input->offset + input->window.size))
-    return 0;
+  if (!input_may_expand(input)) return 0;
   while (task_tick(input->task, 1)) {
     Text ahead = input_peek(packed, 1), rest = ahead;
     size_t size = inflater_run(input->task, inflater, &rest, into, room);
@@ -37,6 +51,12 @@ static size_t fill_inflated(Input *input, char *into, size_t room) {
 }
 
 static void close_inflater(Input *input) { inflater_free(((Decoder *)input)->inflater); }
+
+static size_t fill_unwrapped(Input *input, char *into, size_t room) {
+  return input_may_expand(input) ? unwrapper_read(((Decoder *)input)->unwrapper, into, room) : 0;
+}
+
+static void close_unwrapper(Input *input) { unwrapper_free(((Decoder *)input)->unwrapper); }
 
 static size_t fill_converted(Input *input, char *into, size_t room) {
   Text ahead = input_peek(input->upstream, 4);
@@ -70,6 +90,14 @@ static Input *attach_inflater(Input *upstream, Compression compression) {
   return input;
 }
 
+static Input *attach_unwrapper(Input *upstream, Wrapping wrapping) {
+  Input *input = attach(upstream, fill_unwrapped);
+  if (input == upstream) return input;
+  ((Decoder *)input)->unwrapper = unwrapper_new(upstream, wrapping);
+  input->close = close_unwrapper;
+  return input;
+}
+
 static Input *attach_converter(Input *upstream, const char *encoding) {
   input_skip(upstream, 2);
   Input *input = attach(upstream, fill_converted);
@@ -90,19 +118,25 @@ static bool is_zstd(Text start) {
   return skippable_frame || text_starts_with(start, TEXT("\x28\xb5\x2f\xfd"));
 }
 
-// Puts decoders in front of `input` for as long as it starts with a known signature. It takes the
-// input over, also on failure.
-static Input *attach_decoders(Input *input) {
+// Undoes one layer of compression. The same input comes back if it has none.
+static Input *attach_decompressor(Input *input) {
+  Wrapping wrapping = wrapping_of(input);
+  Text start = input->window;
+  bool is_inflated = is_zstd(start) || text_starts_with(start, TEXT("\x1f\x8b"));
+  bool is_unwrapped = wrapping != WRAP_NONE && !wrapping_has_members(wrapping);
+  if (!(is_inflated || is_unwrapped) || !input_may_take_layer(input)) return input;
+  if (is_unwrapped) return attach_unwrapper(input, wrapping);
+  return attach_inflater(input, is_zstd(start) ? COMPRESSION_ZSTD : COMPRESSION_DEFLATE);
+}
+
+Input *input_decode(Input *input) {
   if (!input) return NULL;
   Task *task = input->task;
-  Text start = input_peek(input, 4);
-  for (int layers = 0; is_zstd(start) || text_starts_with(start, TEXT("\x1f\x8b")); layers++) {
-    if (layers == LIMIT_COMPRESSION_LAYERS)
-      task_fail(task, "compressed more than the limit of %d times over", layers);
-    if (task_ok(task))
-      input = attach_inflater(input, is_zstd(start) ? COMPRESSION_ZSTD : COMPRESSION_DEFLATE);
-    start = task_ok(task) ? input_peek(input, 4) : TEXT("");
+  for (Input *last = NULL; input != last && task_ok(task);) {
+    last = input;
+    input = attach_decompressor(input);
   }
+  Text start = task_ok(task) ? input->window : TEXT("");
   if (text_starts_with(start, TEXT("\xef\xbb\xbf")))
     input_skip(input, 3);
   else if (text_starts_with(start, TEXT("\xff\xfe")))
@@ -115,9 +149,9 @@ static Input *attach_decoders(Input *input) {
 }
 
 Input *input_open_file(Task *task, const char *path) {
-  return attach_decoders(input_from_file(task, path));
+  return input_decode(input_from_file(task, path));
 }
 
 Input *input_open_memory(Task *task, Text bytes) {
-  return attach_decoders(input_from_memory(task, bytes));
+  return input_decode(input_from_memory(task, bytes));
 }

@@ -65,8 +65,8 @@ Input *input_from_memory(Task *task, Text bytes) {
 
 void input_close(Input *input) {
   while (input) {
-    Input *upstream = input->upstream;
     if (input->close) input->close(input);
+    Input *upstream = input->upstream;
     memory_free(input->storage);
     memory_free(input);
     input = upstream;

@@ -330,6 +330,11 @@ void target_start(char **arguments) {
   const char *given_rounds = flag_value(arguments, "--rounds=");
   if (given_rounds) EXPECT(text_to_integer(text_of(given_rounds), &rounds));
   format_name = flag_value(arguments, "--target=");
+  // An archive may hold any format, and detection has to find it among the members.
+  if (format_name && strcmp(format_name, "archive") == 0) {
+    format_name = NULL;
+    return;
+  }
   Task task = {0};
   profile_free(read_bytes(&task, TEXT(""), (ReadOptions){.format = format_name}));
   if (!format_name || strstr(task.message, "unknown format")) finding("give --target=FORMAT");

@@ -3,13 +3,14 @@
 import gzip
 import zlib
 
+import archives
 import jfr_files as jfr
 import json_profiles as js
 import perf_data_files as perf
 import perfetto_traces as perfetto
 from perfspect_reports import WHOLE as PERFSPECT
 from pprof_files import Pprof
-from support import DATA
+from support import DATA, built_with
 
 FOLDED = b"main;parse 1.5\nmain;draw;_ZN2ui4fillEv 0.25\nstray\nmain 2\n"
 PERF_SCRIPT = b"""\
@@ -132,3 +133,8 @@ INPUTS = {
     "trace-events.rivals": trace_rivals(),
     "trace-events.samples": (DATA / "demo-hermes.json").read_bytes(),
 }
+if built_with("LIBARCHIVE"):
+    INPUTS["folded.tar.xz"] = archives.xz(archives.tar({"README": b"?", "run/p": FOLDED}))
+    INPUTS["perfetto.zip"] = archives.zip_file(
+        {"symbols.pb": perfetto.trace(perfetto.proguard({1: "b", 2: "go"})), "t": perfetto_trace()}
+    )
