@@ -4,10 +4,16 @@
 
 #include "formats/readers.h"
 #include "model/metrics.h"
+#include "symbols/signature.h"
 
 enum { NEWEST_FILE_VERSION = 3, SIZED_STRINGS_VERSION = 3, NS_PER_MS = 1000000 };
 // The releases before 1.0 that wrote file version 1 did not say so.
 enum { LAST_UNNUMBERED_RELEASE = 0x10200 };
+
+// heaptrack spells C++ functions with their parameters, and perf without.
+typedef struct {
+  StringId whole, as_function;
+} String;
 
 typedef struct {
   int64_t size;
@@ -32,7 +38,7 @@ typedef struct {
   uint32_t series;
   StringId process;
   int64_t ts;
-  Indices strings;
+  VECTOR(String) strings;
   Indices frames; // NONE for address 0, and for operator new, which heaptrack leaves out of stacks
   VECTOR(Stack) stacks;
   VECTOR(AllocationKind) kinds;
@@ -81,10 +87,10 @@ static bool take_index(Reader *reader, Text *rest, size_t count, const char *wha
   return value < count || task_fail(reader->task, "%s %" PRIx64 " is not defined", what, value);
 }
 
-static bool take_string(Reader *reader, Text *rest, StringId *id) {
+static bool take_string(Reader *reader, Text *rest, String *string) {
   uint32_t index = 0;
   if (!take_index(reader, rest, reader->strings.count, "string", &index)) return false;
-  *id = reader->strings.items[index];
+  *string = reader->strings.items[index];
   return true;
 }
 
@@ -102,8 +108,10 @@ static bool read_string(Reader *reader, Text rest) {
   uint64_t size = rest.size;
   if (reader->version >= SIZED_STRINGS_VERSION && (!take_hex(&rest, &size) || size > rest.size))
     return malformed(reader);
-  StringId id = size ? builder_string(reader->builder, text_head(rest, (size_t)size)) : NO_STRING;
-  return VECTOR_PUSH(reader->task, &reader->strings, id);
+  Text whole = text_head(rest, (size_t)size), name = signature_name(whole);
+  StringId id = size ? builder_string(reader->builder, whole) : NO_STRING;
+  String string = {id, name.size < size ? builder_string(reader->builder, name) : id};
+  return VECTOR_PUSH(reader->task, &reader->strings, string);
 }
 
 static bool is_operator_new(Text name) {
@@ -117,23 +125,26 @@ static bool is_operator_new(Text name) {
 static bool read_address(Reader *reader, Text rest) {
   Builder *builder = reader->builder;
   uint64_t address = 0;
-  Mapping mapping = {0};
+  String library = {0}, function = {0}, innermost = {0};
   if (!take_hex(&rest, &address)) return malformed(reader);
-  if (!take_string(reader, &rest, &mapping.name)) return false;
+  if (!take_string(reader, &rest, &library)) return false;
+  Mapping mapping = {.name = library.whole};
   size_t most = rest.size / 6 + 1, first = most;
   if (!VECTOR_RESERVE(reader->task, &reader->symbols, most)) return false;
   Symbol *symbols = reader->symbols.items;
   while (rest.size) {
-    Symbol symbol = {.line = NO_NUMBER};
+    String file = {0};
     uint64_t line = 0;
-    if (!take_string(reader, &rest, &symbol.name)) return false;
-    if (rest.size && !(take_string(reader, &rest, &symbol.source_file) && take_hex(&rest, &line)))
+    if (!take_string(reader, &rest, &function)) return false;
+    if (rest.size && !(take_string(reader, &rest, &file) && take_hex(&rest, &line)))
       return malformed(reader);
+    if (first == most) innermost = function;
+    Symbol symbol = {.name = function.as_function, .source_file = file.whole, .line = NO_NUMBER};
     if (line && line <= INT32_MAX) symbol.line = (int64_t)line;
     symbols[--first] = symbol;
   }
   size_t count = most - first;
-  if (count && is_operator_new(profile_text(builder->profile, symbols[most - 1].name)))
+  if (count && is_operator_new(profile_text(builder->profile, innermost.whole)))
     return VECTOR_PUSH(reader->task, &reader->frames, NONE);
   StringId name = count ? symbols[first].name : NO_STRING;
   if (count == 1 && !symbols[first].source_file) count = 0;
@@ -280,7 +291,7 @@ static bool heaptrack_read(Input *input, Builder *builder, const ReadOptions *op
   Task *task = builder->task;
   Reader reader = {
       .task = task, .builder = builder, .series = builder_heap_series(builder, SERIES_TIMED)};
-  bool ok = VECTOR_PUSH(task, &reader.strings, NO_STRING) &&
+  bool ok = VECTOR_PUSH(task, &reader.strings, (String){NO_STRING, NO_STRING}) &&
             VECTOR_PUSH(task, &reader.frames, NONE) &&
             VECTOR_PUSH(task, &reader.stacks, (Stack){NONE, NONE}) && read_lines(&reader, input);
   // As heaptrack does, give what follows the last time stamp one millisecond more.

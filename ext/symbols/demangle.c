@@ -1,5 +1,8 @@
 #include "symbols/demangle.h"
 
+// As in `@plt`, ` (inlined)` and `+0x1c`.
+#define SUFFIX_STARTS "@ +"
+
 #if WITH_LIBIBERTY
 
 #include <libiberty/demangle.h>
@@ -67,12 +70,12 @@ static bool may_expand_packs_slowly(const char *mangled) {
   return false;
 }
 
-bool demangle_append(Buffer *out, Text name) {
+static bool append_mangled(Buffer *out, Text name) {
   if (name.size < 3 || name.data[0] != '_') return false;
   // Mach-O puts one more underscore before every symbol.
   if (name.data[1] == '_') name = text_from(name, 1);
   if ((name.data[1] != 'Z' && name.data[1] != 'R') || name.size > MOST_MANGLED_BYTES) return false;
-  size_t size = strcspn(name.data, "@ ");
+  size_t size = strcspn(name.data, SUFFIX_STARTS);
   char mangled[MOST_MANGLED_BYTES + 1];
   memcpy(mangled, name.data, size);
   mangled[size] = '\0';
@@ -87,10 +90,94 @@ bool demangle_append(Buffer *out, Text name) {
 
 #else
 
-bool demangle_append(Buffer *out, Text name) {
+static bool append_mangled(Buffer *out, Text name) {
   (void)out;
   (void)name;
   return false;
 }
 
 #endif
+
+// ---- Rust's legacy names, as a C++ demangler leaves them: `_$LT$a..B$GT$::f::h` and a hash.
+
+enum { HASH_DIGITS = 16, HASH_BYTES = HASH_DIGITS + 3 };
+
+// Where `::h` and the hash end the name, but for a suffix; or NULL.
+static const char *find_rust_hash(const char *name) {
+  for (const char *at = strstr(name, "::h"); at; at = strstr(at + 1, "::h"))
+    if (at > name && strspn(at + 3, "0123456789abcdef") == HASH_DIGITS &&
+        (strchr(SUFFIX_STARTS ".", at[HASH_BYTES]) || !strncmp(at + HASH_BYTES, "_[", 2)))
+      return at;
+  return NULL;
+}
+
+// Takes an escape such as `$LT$` or `$u20$` off *rest. 0 if it starts with none.
+static char take_rust_escape(Text *rest) {
+  static const char *const NAMED[] = {"@$SP$", "*$BP$", "&$RF$", "<$LT$",
+                                      ">$GT$", "($LP$", ")$RP$", ",$C$"};
+  for (size_t i = 0; i < COUNT_OF(NAMED); i++) {
+    Text escape = text_of(NAMED[i] + 1);
+    if (!text_starts_with(*rest, escape)) continue;
+    *rest = text_from(*rest, escape.size);
+    return NAMED[i][0];
+  }
+  uint64_t code = 0;
+  if (rest->size < 5 || rest->data[1] != 'u' || rest->data[4] != '$' ||
+      !text_to_hex((Text){rest->data + 2, 2}, &code) || code < ' ' || code > '~')
+    return 0;
+  *rest = text_from(*rest, 5);
+  return (char)code;
+}
+
+static void append_rust_path(Buffer *out, Text path) {
+  for (Text rest = path; rest.size;) {
+    // An underscore is put before a part that would start with an escape.
+    if (text_starts_with(rest, TEXT("_$")) && (rest.data == path.data || rest.data[-1] == ':'))
+      rest = text_from(rest, 1);
+    char escaped = rest.data[0] == '$' ? take_rust_escape(&rest) : (char)0;
+    if (escaped) {
+      buffer_append_char(out, escaped);
+    } else if (text_starts_with(rest, TEXT(".."))) {
+      buffer_append(out, TEXT("::"));
+      rest = text_from(rest, 2);
+    } else {
+      buffer_append_char(out, rest.data[0]);
+      rest = text_from(rest, 1);
+    }
+  }
+}
+
+static bool append_half_demangled(Buffer *out, Text name) {
+  const char *hash = find_rust_hash(name.data);
+  if (!hash) {
+    // Some tools drop the hash. Only Rust has these escapes in a path.
+    bool is_rust =
+        strstr(name.data, "::") && (strstr(name.data, "$LT$") || strstr(name.data, "$u7b$"));
+    if (is_rust) append_rust_path(out, name);
+    return is_rust;
+  }
+  append_rust_path(out, text_head(name, (size_t)(hash - name.data)));
+  const char *suffix = hash + HASH_BYTES;
+  // Such as `.llvm.123`, which the demangler drops too.
+  if (*suffix == '.') suffix += strcspn(suffix, SUFFIX_STARTS);
+  buffer_append(out, text_from(name, (size_t)(suffix - name.data)));
+  return true;
+}
+
+// ---- Any name.
+
+static bool append_symbol(Buffer *out, Text name) {
+  return append_mangled(out, name) || append_half_demangled(out, name);
+}
+
+bool demangle_append(Buffer *out, Text name) {
+  if (!name.size) return false;
+  // DTrace writes module`symbol, and Windows' tools module!symbol.
+  size_t module = strcspn(name.data, "`!") + 1, start = out->size;
+  if (module < name.size) {
+    buffer_append(out, text_head(name, module));
+    if (append_symbol(out, text_from(name, module))) return true;
+    out->size = start;
+  }
+  return append_symbol(out, name);
+}

@@ -70,6 +70,16 @@ def test_rows_add_up_each_stack_between_time_stamps(db):
     assert scalar(db, "SELECT line_number FROM flamegraph('p') WHERE name = 'outer'") == 20
 
 
+def test_names_are_spelled_as_perf_spells_them(db):
+    names = ["int shop::sum<int>(int const*) [clone .cold]", "cart::add::h0011223344556677", "f(1)"]
+    strings = "".join(f"s {len(name):x} {name}\n" for name in names)
+    content = f"v 10400 3\n{strings}i 10 0 1 3 7\ni 20 0 2\nt 2 0\nt 1 1\na 8 2\n+ 0\n".encode()
+    assert rows(db, "SELECT name, source_file FROM flamegraph(?)", content) == [
+        ("cart::add", None),
+        ("shop::sum<int>", "f(1)"),
+    ]
+
+
 def test_stray_and_cut_lines_are_listed(db):
     content = RECORDING + "warning: hello\ns 20 cut of"
     last = content.count("\n") + 1
