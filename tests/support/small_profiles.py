@@ -124,6 +124,7 @@ INPUTS = {
     "perf.data": perf_recording().file(),
     "perf.pipe": perf_recording().pipe(),
     "perfetto": perfetto_trace(),
+    "perfetto.profilers": perfetto.of_every_profiler(),
     "perfspect": PERFSPECT,
     "pprof": pprof(),
     "pprof.gz": (DATA / "demo-go-cpu.pb.gz").read_bytes(),

@@ -6,7 +6,8 @@ static uint32_t *identify_threads(Task *task, const Profile *profile) {
   Pool keys = {0};
   for (size_t i = 0; i < profile->threads.count && task_tick(task, 1); i++) {
     const Thread *thread = &profile->threads.items[i];
-    int64_t key[] = {profile->processes.items[thread->process].pid, thread->tid,
+    const Process *process = &profile->processes.items[thread->process];
+    int64_t key[] = {process->pid, process->pid_use, thread->tid,
                      thread->tid == NO_NUMBER ? (int64_t)i : 0};
     identities[i] = pool_intern(task, &keys, BYTES_OF(key));
   }

@@ -149,14 +149,14 @@ static Text package_in_path(Text path) {
 
 // For each frame, the package of a process that has it in a sample and has a map; or NO_STRING.
 static StringId *packages_by_process(Task *task, const Profile *profile, const Deobfuscation *maps,
-                                     const Names *names) {
+                                     const IntMap *packages) {
   const Trie *tree = &profile->callsites;
   StringId *of_process = NEW(task, StringId, profile->processes.count);
   StringId *of_callsite = NEW(task, StringId, tree->count);
   StringId *of_frame = NEW(task, StringId, profile->frames.count);
   if (of_process && of_callsite && of_frame) {
     for (size_t i = 0; i < profile->processes.count; i++) {
-      StringId package = names_package(profile, names, &profile->processes.items[i]);
+      StringId package = int_map_get(packages, i);
       if (int_map_get(&maps->packages, package) != NONE) of_process[i] = package;
     }
     for (size_t s = 0; s < profile->series.count; s++) {
@@ -238,10 +238,10 @@ static void deobfuscate_frame(Builder *builder, Deobfuscation *maps, uint32_t in
   memory_free(chain.items);
 }
 
-bool deobfuscation_apply(Builder *builder, Deobfuscation *maps, const Names *names) {
+bool deobfuscation_apply(Builder *builder, Deobfuscation *maps, const IntMap *process_packages) {
   Profile *profile = builder->profile;
   if (!maps->methods.count) return true;
-  StringId *packages = packages_by_process(builder->task, profile, maps, names);
+  StringId *packages = packages_by_process(builder->task, profile, maps, process_packages);
   for (uint32_t i = 0; packages && i < profile->frames.count && task_tick(builder->task, 1); i++) {
     uint32_t last = find_methods(profile, maps, &profile->frames.items[i], packages[i]);
     if (last != NONE) deobfuscate_frame(builder, maps, i, last);

@@ -2,7 +2,8 @@
 // gathered while reading and applied at the end.
 #pragma once
 
-#include "formats/perfetto/names.h"
+#include "io/protobuf.h"
+#include "model/builder.h"
 
 // ---- The symbols from `traceconv symbolize`.
 
@@ -43,6 +44,6 @@ typedef struct {
 
 // Adds a DeobfuscationMapping message.
 bool deobfuscation_add(Builder *builder, Deobfuscation *maps, Text message);
-// Call once frames have their symbols, and processes their names.
-bool deobfuscation_apply(Builder *builder, Deobfuscation *maps, const Names *names);
+// Call once frames have their symbols. `packages` has the one that a process runs, by its row.
+bool deobfuscation_apply(Builder *builder, Deobfuscation *maps, const IntMap *packages);
 void deobfuscation_free(Deobfuscation *maps);

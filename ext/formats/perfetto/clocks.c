@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "io/protobuf.h"
 
-enum { BOOTTIME_CLOCK = 6, FIRST_SEQUENCE_CLOCK = 64, LAST_SEQUENCE_CLOCK = 127, MOST_HOPS = 8 };
+enum { FIRST_SEQUENCE_CLOCK = 64, LAST_SEQUENCE_CLOCK = 127, MOST_HOPS = 8 };
 enum { SNAPSHOT_CLOCK = 1, SNAPSHOT_PRIMARY };
 enum { CLOCK_ID = 1, CLOCK_TIMESTAMP, CLOCK_IS_INCREMENTAL, CLOCK_UNIT_NS, CLOCK_FIELDS };
 
@@ -80,7 +80,77 @@ bool clocks_add_snapshot(Task *task, Clocks *clocks, ClockScope scope, Text mess
   return task_ok(task);
 }
 
+// ---- Other machines. Each exchange reads the clocks there and then here, and two exchanges in a
+// row make two round trips.
+
+enum { SYNCED_CLOCKS = 16, SYNC_EXCHANGE = 1, EXCHANGE_THERE = 2, EXCHANGE_HERE, EXCHANGE_FIELDS };
+#define LONGEST_ROUND_NS 30000000000U
+
+// By clock id; 0 for one that was not read.
+typedef struct {
+  uint64_t there[SYNCED_CLOCKS], here[SYNCED_CLOCKS];
+} Exchange;
+
+// The mean is `first` plus that of the differences from it, which are small.
+typedef struct {
+  uint64_t first, differences;
+  int64_t count;
+} Estimates;
+
+static void read_snapshot(Task *task, Text message, uint64_t *times) {
+  uint64_t reading[CLOCK_FIELDS];
+  for (ProtoField field; proto_next(task, &message, &field);)
+    if (field.tag == BYTES_TAG(SNAPSHOT_CLOCK) &&
+        proto_read_numbers(task, field.bytes, reading, CLOCK_FIELDS) &&
+        reading[CLOCK_ID] < SYNCED_CLOCKS)
+      times[reading[CLOCK_ID]] = reading[CLOCK_TIMESTAMP];
+}
+
+static void add_estimate(Estimates *estimates, uint64_t ahead_ns) {
+  if (!estimates->count++) estimates->first = ahead_ns;
+  estimates->differences += ahead_ns - estimates->first;
+}
+
+static void add_round(Estimates *estimates, const Exchange *a, const Exchange *b) {
+  if (b->there[BOOTTIME_CLOCK] - a->there[BOOTTIME_CLOCK] >= LONGEST_ROUND_NS) return;
+  for (size_t id = 0; id < SYNCED_CLOCKS; id++) {
+    if (!a->there[id] || !a->here[id] || !b->there[id] || !b->here[id]) continue;
+    add_estimate(&estimates[id], (a->there[id] + b->there[id]) / 2 - a->here[id]);
+    add_estimate(&estimates[id], b->there[id] - (a->here[id] + b->here[id]) / 2);
+  }
+}
+
+bool clocks_add_sync(Task *task, Clocks *clocks, ClockScope scope, Text message) {
+  Estimates estimates[SYNCED_CLOCKS] = {0};
+  Exchange last = {0};
+  // The first stands, as samples may have been moved by it already.
+  if (!clocks_await_sync(clocks, scope.machine)) return true;
+  for (ProtoField field, parts[EXCHANGE_FIELDS]; proto_next(task, &message, &field);) {
+    if (field.tag != BYTES_TAG(SYNC_EXCHANGE) ||
+        !proto_read_fields(task, field.bytes, parts, EXCHANGE_FIELDS))
+      continue;
+    Exchange exchange = {0};
+    read_snapshot(task, parts[EXCHANGE_THERE].bytes, exchange.there);
+    read_snapshot(task, parts[EXCHANGE_HERE].bytes, exchange.here);
+    clocks_add_snapshot(task, clocks, scope, parts[EXCHANGE_THERE].bytes);
+    add_round(estimates, &last, &exchange);
+    last = exchange;
+  }
+  for (uint32_t id = 0; id < SYNCED_CLOCKS && task_ok(task); id++) {
+    Estimates found = estimates[id];
+    uint32_t row = found.count ? clock_row(task, clocks, scope, id) : NONE;
+    if (row == NONE) continue;
+    clocks->clocks.items[row].ahead_ns =
+        found.first + (uint64_t)((int64_t)found.differences / found.count);
+    int_map_set(task, &clocks->synced_machines, scope.machine, 1);
+  }
+  return task_ok(task);
+}
+
+// ---- Time stamps.
+
 Moment clocks_read(Task *task, Clocks *clocks, ClockScope scope, uint32_t id, uint64_t stamp) {
+  if (id == TRACE_CLOCK && scope.machine) id = primary_id(clocks);
   uint32_t row = id == TRACE_CLOCK ? NONE : clock_row(task, clocks, scope, id);
   if (row == NONE) return (Moment){signed_ns(stamp), NONE};
   Clock *clock = &clocks->clocks.items[row];
@@ -91,7 +161,10 @@ Moment clocks_read(Task *task, Clocks *clocks, ClockScope scope, uint32_t id, ui
 bool clocks_convert(const Clocks *clocks, Moment moment, int64_t *ns) {
   for (unsigned hops = 0; moment.clock != NONE; hops++) {
     const Clock *clock = &clocks->clocks.items[moment.clock];
-    if (clock->id == primary_id(clocks)) break;
+    if (clock->id == primary_id(clocks)) {
+      moment.ns = signed_ns((uint64_t)moment.ns - clock->ahead_ns);
+      break;
+    }
     if (clock->target == NONE || hops == MOST_HOPS) return false;
     // The last snapshot at or before the moment, or else the first.
     size_t at = numbers_lower_bound(clock->times.items, clock->times.count, moment.ns);
@@ -111,4 +184,5 @@ void clocks_free(Clocks *clocks) {
   }
   memory_free(clocks->clocks.items);
   int_map_free(&clocks->rows);
+  int_map_free(&clocks->synced_machines);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/perfetto/trace.h"
+#include "model/metrics.h"
 
 enum { PROFILE_DUMP = 5, PROFILE_CONTINUED, PROFILE_INDEX };
 enum {
@@ -42,11 +43,12 @@ static void report_flaws(Trace *trace, const ProtoField *dump) {
                       dump[DUMP_PID].value, FLAWS[i]);
 }
 
-static uint32_t dump_origin(Builder *builder, uint32_t pid, StringId heap) {
-  Label label = {builder_string(builder, TEXT("heap")), heap};
-  uint32_t process = builder_process(builder, pid, NO_STRING);
-  uint32_t thread = builder_thread(builder, process, NO_NUMBER, NO_STRING);
-  return builder_origin(builder, thread, NO_NUMBER, builder_labels(builder, &label, 1));
+static uint32_t dump_origin(Trace *trace, uint32_t pid, const DumpedStack *stack) {
+  Label label = {builder_string(trace->builder, TEXT("heap")), stack->heap};
+  Context context = {.place = {pid, NONE, NONE},
+                     .machine = trace->scope.machine,
+                     .labels = builder_labels(trace->builder, &label, 1)};
+  return origins_of(&trace->origins, &context, stack->moment);
 }
 
 static bool totals_parse(Task *task, const ProtoField *sample, bool has_peak_counts,
@@ -72,13 +74,13 @@ static bool add_dump(Trace *trace, HeapDumps *dumps, Text message) {
   Text heap = dump[DUMP_HEAP_NAME].bytes;
   StringId name = builder_string(trace->builder, heap.size ? heap : TEXT("unknown"));
   // ART reports no frees: heapprofd infers false ones when the collector reuses an address.
-  DumpedStack stack = {.origin = dump_origin(trace->builder, (uint32_t)dump[DUMP_PID].value, name),
-                       .heap = name,
+  DumpedStack stack = {.heap = name,
                        .moment = trace->moment,
                        .has_frees = !text_equals(heap, TEXT("com.android.art"))};
   if (dump[DUMP_TIMESTAMP].tag)
     stack.moment = clocks_read(task, &trace->clocks, trace->scope, MONOTONIC_COARSE_CLOCK,
                                dump[DUMP_TIMESTAMP].value);
+  stack.origin = dump_origin(trace, (uint32_t)dump[DUMP_PID].value, &stack);
   // Recorders from before this field miscounted the allocations at the peak.
   bool has_peak_counts = dump[DUMP_ORIGINAL_INTERVAL].value;
   for (ProtoField field; proto_next(task, &message, &field);) {
@@ -102,6 +104,17 @@ static HeapTotals *last_totals(Task *task, HeapDumps *dumps, const DumpedStack *
   return &dumps->totals.items[id - 1];
 }
 
+static bool add_change(Trace *trace, const DumpedStack *stack, uint32_t callsite,
+                       HeapChange change) {
+  if (!change.size && !change.count) return true;
+  if (trace->heap_series == NONE)
+    trace->heap_series = builder_heap_series(trace->builder, SERIES_TIMED);
+  int64_t values[NOT_HEAP];
+  heap_values(change.size, change.count, values);
+  return trace_add_row(trace, &(Row){stack->moment, trace->heap_series, callsite, stack->origin},
+                       values);
+}
+
 static bool commit_stack(Trace *trace, HeapDumps *dumps, const DumpedStack *stack) {
   uint32_t callsite = interning_callsite(trace->builder, &dumps->tables, stack->callstack_id);
   if (callsite == NONE)
@@ -110,20 +123,14 @@ static bool commit_stack(Trace *trace, HeapDumps *dumps, const DumpedStack *stac
     return trace_skipped(trace, "an allocation's stack is empty, or was never sent");
   HeapTotals now = stack->totals, *last = last_totals(trace->task, dumps, stack, callsite);
   if (!last) return false;
-  Row made = {stack->moment,
-              callsite,
-              stack->origin,
-              HEAP_ROWS,
-              now.allocated_bytes - last->allocated_bytes,
-              now.allocations - last->allocations};
-  Row freed = made;
-  freed.size = last->freed_bytes - now.freed_bytes;
-  freed.count = last->frees - now.frees;
+  HeapChange made = {now.allocations - last->allocations,
+                     now.allocated_bytes - last->allocated_bytes};
+  HeapChange freed = {last->frees - now.frees, last->freed_bytes - now.freed_bytes};
   if (made.size < 0 || made.count < 0 || freed.size > 0 || freed.count > 0)
     return trace_skipped(trace, "a stack's totals are lower than in the heap dump before");
   *last = now;
-  if (made.size || made.count) trace_add_row(trace, &made);
-  if (stack->has_frees && (freed.size || freed.count)) trace_add_row(trace, &freed);
+  add_change(trace, stack, callsite, made);
+  if (stack->has_frees) add_change(trace, stack, callsite, freed);
   return task_tick(trace->task, 1);
 }
 

@@ -5,7 +5,8 @@ enum {
   MAPPING_BUILD_ID = 2,
   MAPPING_START = 4,
   MAPPING_END,
-  MAPPING_PATH = 7,
+  MAPPING_LOAD_BIAS,
+  MAPPING_PATH,
   MAPPING_EXACT_OFFSET,
   MAPPING_FIELDS
 };
@@ -42,7 +43,9 @@ bool interning_add_data(Task *task, Interning *interning, Text message) {
                                                 [INTERNED_SOURCE_PATH] = BYTES_TAG(18),
                                                 [INTERNED_MAPPING] = BYTES_TAG(19),
                                                 [INTERNED_TASK_CONTEXT] = BYTES_TAG(48),
-                                                [INTERNED_EXECUTION_CONTEXT] = BYTES_TAG(49)};
+                                                [INTERNED_EXECUTION_CONTEXT] = BYTES_TAG(49),
+                                                [INTERNED_COUNTER] = BYTES_TAG(50),
+                                                [INTERNED_ASYNC_CONTEXT] = BYTES_TAG(51)};
   for (ProtoField field; proto_next(task, &message, &field);)
     for (InternedKind kind = 0; kind < INTERNED_KINDS; kind++)
       if (field.tag == TAGS[kind]) add_message(task, interning, 1U << kind, field.bytes);
@@ -138,7 +141,8 @@ static uint32_t resolve_mapping(Builder *builder, Interning *interning, Text mes
   Mapping mapping = {.name = join_path(builder, interning, message),
                      .start = fields[MAPPING_START].value,
                      .end = fields[MAPPING_END].value,
-                     .file_offset = fields[MAPPING_EXACT_OFFSET].value};
+                     .file_offset = fields[MAPPING_EXACT_OFFSET].value,
+                     .load_bias = fields[MAPPING_LOAD_BIAS].value};
   mapping.build_id =
       optional_string(builder, interning, INTERNED_BUILD_ID, fields[MAPPING_BUILD_ID].value);
   return mapping.build_id == NONE ? NONE : builder_mapping(builder, mapping);

@@ -1,48 +1,46 @@
 #include "formats/perfetto/names.h"
 
-enum {
-  PACKET_FTRACE = 1,
-  PACKET_PROCESS_TREE = 2,
-  PACKET_PROCESS_DESCRIPTOR = 43,
-  PACKET_THREAD_DESCRIPTOR = 44,
-  PACKET_PACKAGES = 47,
-  PACKET_TRACK_DESCRIPTOR = 60,
-  PACKET_KERNEL_PROCESS_TREE = 122
-};
+#include "formats/perfetto/packets.h"
+
 enum { TREE_PROCESS = 1, TREE_THREAD };
 enum { APPS_PER_USER = 100000 };
 
-static bool next_field(Task *task, Text *message, ProtoField *field) {
-  return proto_take_field(message, field) == PROTO_FIELD && task_tick(task, 1);
-}
-
-// The first field with this tag; a tag of 0 if there is none.
-static ProtoField find(Task *task, Text message, uint32_t tag) {
-  for (ProtoField field; next_field(task, &message, &field);)
-    if (field.tag == tag) return field;
-  return (ProtoField){0};
-}
-
 static uint32_t number_in(Task *task, Text message, uint32_t number) {
-  return (uint32_t)find(task, message, VARINT_TAG(number)).value;
+  return (uint32_t)lenient_find(task, message, VARINT_TAG(number)).value;
 }
 
 static Text text_in(Task *task, Text message, uint32_t number) {
-  return find(task, message, BYTES_TAG(number)).bytes;
+  return lenient_find(task, message, BYTES_TAG(number)).bytes;
 }
 
-static void set_name(Builder *builder, IntMap *map, uint64_t key, Text name) {
-  StringId id = name.size ? builder_string(builder, name) : NO_STRING;
-  if (id) int_map_set(builder->task, map, key, id);
+static TaskId id_of(const NameSource *source, uint32_t number) {
+  return (TaskId){source->scope.machine, number};
 }
 
-static void observe_process(Builder *builder, Names *names, uint32_t pid, Text name, int64_t ts) {
-  if (!name.size) return;
-  DatedName seen = {ts, builder_string(builder, name)};
-  uint32_t row = int_map_get(&names->observed_processes, pid);
-  if (row == NONE && VECTOR_PUSH(builder->task, &names->dated, seen))
-    int_map_set(builder->task, &names->observed_processes, pid, (uint32_t)names->dated.count - 1);
-  if (row != NONE && names->dated.items[row].ts <= ts) names->dated.items[row] = seen;
+static void note_number(const NameSource *source, FactKind kind, uint32_t id, uint32_t value) {
+  facts_add(source->builder->task, &source->names->facts, (FactKey){kind, id_of(source, id), 0},
+            value, source->moment);
+}
+
+static void note_name(const NameSource *source, FactKind kind, uint32_t pid, uint32_t id,
+                      Text name) {
+  if (name.size)
+    facts_add(source->builder->task, &source->names->facts, (FactKey){kind, id_of(source, id), pid},
+              builder_string(source->builder, name), source->moment);
+}
+
+static void begin_life(const NameSource *source, uint32_t id) {
+  lives_add(source->builder->task, &source->names->facts.lives,
+            (LifeChange){id_of(source, id), source->moment, false});
+}
+
+// ---- Process trees and descriptors.
+
+// A kernel worker's name ends in that of the queue that it happened to serve last.
+static Text without_work_queue(Text name) {
+  if (!text_starts_with(name, TEXT("kworker/"))) return name;
+  Text before_plus = text_split(&name, '+');
+  return text_split(&before_plus, '-');
 }
 
 // The field numbers of one kind of message about a thread.
@@ -50,187 +48,224 @@ typedef struct {
   uint32_t pid, tid, name;
 } ThreadFields;
 
-static void add_thread(Builder *builder, Names *names, NameSource source, Text message,
-                       ThreadFields fields) {
-  Task *task = builder->task;
+static void add_thread(const NameSource *source, FactKind kind, Text message, ThreadFields fields) {
+  Task *task = source->builder->task;
   uint32_t pid = number_in(task, message, fields.pid), tid = number_in(task, message, fields.tid);
-  if (pid && pid != NONE) int_map_set(task, &names->thread_pids, tid, pid);
-  set_name(builder, &names->threads[source], int_map_pair(pid, tid),
-           text_in(task, message, fields.name));
+  Text name = text_in(task, message, fields.name);
+  if (pid && pid != NONE) note_number(source, THREAD_PID, tid, pid);
+  note_name(source, kind, pid, tid,
+            kind == THREAD_NAME_BY_TREE && pid == tid ? without_work_queue(name) : name);
 }
 
-static void add_tree_process(Builder *builder, Names *names, Text message, int64_t ts) {
+static void add_tree_process(const NameSource *source, Text message) {
   enum { PID = 1, COMMAND_LINE = 3, UID = 5, COMMAND_IS_COMM = 9 };
-  Task *task = builder->task;
+  Task *task = source->builder->task;
   uint32_t pid = number_in(task, message, PID);
-  Text name = text_in(task, message, COMMAND_LINE);
+  Text name = without_work_queue(text_in(task, message, COMMAND_LINE));
   if (number_in(task, message, COMMAND_IS_COMM))
-    set_name(builder, &names->threads[NAMED_BY_TREE], int_map_pair(pid, pid), name);
+    note_name(source, THREAD_NAME_BY_TREE, pid, pid, name);
+  Buffer command = {.task = task};
   size_t arguments = 0;
-  for (ProtoField field; next_field(task, &message, &field);) {
-    arguments += field.tag == BYTES_TAG(COMMAND_LINE);
+  for (ProtoField field; lenient_next(task, &message, &field);) {
     if (field.tag == VARINT_TAG(UID))
-      int_map_set(task, &names->process_apps, pid, (uint32_t)field.value % APPS_PER_USER);
+      note_number(source, PROCESS_APP, pid, (uint32_t)field.value % APPS_PER_USER);
+    if (field.tag != BYTES_TAG(COMMAND_LINE)) continue;
+    if (arguments) buffer_append_char(&command, ' ');
+    buffer_append(&command, arguments++ ? field.bytes : name);
   }
+  note_name(source, PROCESS_COMMAND_LINE, 0, pid, buffer_text(&command));
+  buffer_free(&command);
   // A program that rewrote its command line has it all in one argument.
   if (arguments == 1 && name.size) name = text_split(&name, ' ');
-  observe_process(builder, names, pid, name, ts);
+  note_name(source, PROCESS_NAME_OBSERVED, 0, pid, name);
 }
 
-static void add_tree(Builder *builder, Names *names, Text message, int64_t ts,
-                     ThreadFields thread_fields) {
-  for (ProtoField field; next_field(builder->task, &message, &field);) {
-    if (field.tag == BYTES_TAG(TREE_PROCESS)) add_tree_process(builder, names, field.bytes, ts);
+static void add_tree(const NameSource *source, Text message, ThreadFields thread_fields) {
+  for (ProtoField field; lenient_next(source->builder->task, &message, &field);) {
+    if (field.tag == BYTES_TAG(TREE_PROCESS)) add_tree_process(source, field.bytes);
     if (field.tag == BYTES_TAG(TREE_THREAD))
-      add_thread(builder, names, NAMED_BY_TREE, field.bytes, thread_fields);
+      add_thread(source, THREAD_NAME_BY_TREE, field.bytes, thread_fields);
   }
 }
 
-static void add_descriptors(Builder *builder, Names *names, Text process, Text thread) {
-  enum { PID = 1, COMMAND_LINE, PROCESS_NAME = 6 };
-  Task *task = builder->task;
+enum { DESCRIBED_PID = 1 };
+
+static void add_descriptors(const NameSource *source, Text process, Text thread) {
+  enum { COMMAND_LINE = 2, PROCESS_NAME = 6 };
+  Task *task = source->builder->task;
   Text name = text_in(task, process, PROCESS_NAME);
-  set_name(builder, &names->declared_processes, number_in(task, process, PID),
-           name.size ? name : text_in(task, process, COMMAND_LINE));
-  add_thread(builder, names, NAMED_BY_DESCRIPTOR, thread,
+  note_name(source, PROCESS_NAME_DECLARED, 0, number_in(task, process, DESCRIBED_PID),
+            name.size ? name : text_in(task, process, COMMAND_LINE));
+  add_thread(source, THREAD_NAME_BY_DESCRIPTOR, thread,
              (ThreadFields){.pid = 1, .tid = 2, .name = 5});
 }
 
-static void add_packages(Builder *builder, Names *names, Text message) {
+// A process has one track, so a second one for its pid is of another process.
+static void add_track(const NameSource *source, Text track) {
+  Task *task = source->builder->task;
+  Names *names = source->names;
+  Text process = text_in(task, track, TRACK_PROCESS);
+  add_descriptors(source, process, text_in(task, track, TRACK_THREAD));
+  if (!process.size) return;
+  uint32_t pid = number_in(task, process, DESCRIBED_PID);
+  uint64_t key[] = {int_map_pair(source->scope.machine, pid),
+                    lenient_find(task, track, VARINT_TAG(TRACK_UUID)).value};
+  StringId id = pool_intern(task, &names->process_tracks, BYTES_OF(key));
+  uint32_t last = int_map_get(&names->tracked_pids, key[0]);
+  if (last != NONE && id <= last) return;
+  if (last != NONE && source->has_timestamp) begin_life(source, pid);
+  int_map_set(task, &names->tracked_pids, key[0], id);
+}
+
+static void add_packages(const NameSource *source, Text message) {
   enum { PACKAGE = 1, PACKAGE_NAME = 1, PACKAGE_UID = 2 };
-  Task *task = builder->task;
-  for (ProtoField field; next_field(task, &message, &field);) {
+  Task *task = source->builder->task;
+  for (ProtoField field; lenient_next(task, &message, &field);) {
     if (field.tag != BYTES_TAG(PACKAGE)) continue;
-    uint32_t app = number_in(task, field.bytes, PACKAGE_UID);
-    if (int_map_get(&names->app_packages, app) == NONE)
-      set_name(builder, &names->app_packages, app, text_in(task, field.bytes, PACKAGE_NAME));
+    uint64_t app = int_map_pair(source->scope.machine, number_in(task, field.bytes, PACKAGE_UID));
+    Text name = text_in(task, field.bytes, PACKAGE_NAME);
+    if (name.size)
+      int_map_intern(task, &source->names->app_packages, app,
+                     builder_string(source->builder, name));
   }
 }
 
-static void add_ftrace_event(Builder *builder, Names *names, Text event) {
-  enum { TIMESTAMP = 1, SCHED_SWITCH = 4, TASK_NEWTASK = 235, TASK_RENAME };
-  static const struct {
-    uint32_t event, tid, name;
-  } NAMING_EVENTS[] = {
-      {SCHED_SWITCH, 2, 1}, {SCHED_SWITCH, 6, 5}, {TASK_NEWTASK, 1, 2}, {TASK_RENAME, 1, 3}};
-  Task *task = builder->task;
-  Text rest = event;
-  for (ProtoField field; next_field(task, &rest, &field);) {
-    for (size_t i = 0; i < COUNT_OF(NAMING_EVENTS); i++) {
-      if (field.tag != BYTES_TAG(NAMING_EVENTS[i].event)) continue;
-      uint32_t tid = number_in(task, field.bytes, NAMING_EVENTS[i].tid);
-      Text name = text_in(task, field.bytes, NAMING_EVENTS[i].name);
-      set_name(builder, &names->threads[NAMED_BY_FTRACE], tid, name);
-      if (NAMING_EVENTS[i].event != TASK_RENAME) continue;
-      observe_process(builder, names, tid, name,
-                      (int64_t)find(task, event, VARINT_TAG(TIMESTAMP)).value);
-      return;
-    }
+// ---- ftrace. The source's moment is the event's own.
+
+static void add_switched_thread(const NameSource *source, uint32_t tid, StringId name) {
+  facts_add_switch(source->builder->task, &source->names->facts, id_of(source, tid), name,
+                   source->moment);
+}
+
+static void add_switch(const NameSource *source, Text event) {
+  static const ThreadFields THREADS[] = {{.tid = 2, .name = 1}, {.tid = 6, .name = 5}};
+  Task *task = source->builder->task;
+  for (size_t i = 0; i < COUNT_OF(THREADS); i++) {
+    Text name = text_in(task, event, THREADS[i].name);
+    if (name.size)
+      add_switched_thread(source, number_in(task, event, THREADS[i].tid),
+                          builder_string(source->builder, name));
+  }
+}
+
+// This names a process too, if the thread turns out to be a main thread.
+static void rename_task(const NameSource *source, uint32_t tid, Text name) {
+  note_name(source, THREAD_NAME_BY_FTRACE, 0, tid, name);
+  note_name(source, PROCESS_NAME_OBSERVED, 0, tid, name);
+}
+
+static void add_ftrace_event(NameSource *source, Text event) {
+  enum { TIMESTAMP = 1, SCHED_SWITCH = 4, TASK_NEWTASK = 235, TASK_RENAME, PROCESS_FREE = 240 };
+  enum { TID = 1, FIRST_NAME, NEW_NAME, FREED_TID = 2 };
+  Task *task = source->builder->task;
+  ProtoField kind = {0};
+  source->moment.ns = 0;
+  for (ProtoField field; lenient_next(task, &event, &field);) {
+    if (field.tag == VARINT_TAG(TIMESTAMP)) source->moment.ns = (int64_t)field.value;
+    if ((field.tag & 7) == WIRE_BYTES) kind = field;
+  }
+  switch (kind.tag) {
+  case BYTES_TAG(SCHED_SWITCH): add_switch(source, kind.bytes); break;
+  case BYTES_TAG(TASK_NEWTASK):
+    begin_life(source, number_in(task, kind.bytes, TID));
+    rename_task(source, number_in(task, kind.bytes, TID), text_in(task, kind.bytes, FIRST_NAME));
+    break;
+  case BYTES_TAG(TASK_RENAME):
+    rename_task(source, number_in(task, kind.bytes, TID), text_in(task, kind.bytes, NEW_NAME));
+    break;
+  case BYTES_TAG(PROCESS_FREE):
+    lives_add(
+        task, &source->names->facts.lives,
+        (LifeChange){id_of(source, number_in(task, kind.bytes, FREED_TID)), source->moment, true});
+    break;
+  default: break;
   }
 }
 
 // Context switches as packed columns, whose names are indices into a table.
-static void add_compact_switches(Builder *builder, Names *names, Text message) {
-  enum { NEXT_TID = 3, NAME_TABLE = 5, NEXT_NAME = 6 };
-  Task *task = builder->task;
+static void add_compact_switches(NameSource *source, Text message) {
+  enum { TIME_STEP = 1, NEXT_TID = 3, NAME_TABLE = 5, NEXT_NAME = 6 };
+  Task *task = source->builder->task;
   Text tids = text_in(task, message, NEXT_TID), indices = text_in(task, message, NEXT_NAME);
+  Text steps = text_in(task, message, TIME_STEP);
   Indices table = {0};
-  for (ProtoField field; next_field(task, &message, &field);)
+  for (ProtoField field; lenient_next(task, &message, &field);)
     if (field.tag == BYTES_TAG(NAME_TABLE) &&
-        !VECTOR_PUSH(task, &table, builder_string(builder, field.bytes)))
+        !VECTOR_PUSH(task, &table, builder_string(source->builder, field.bytes)))
       break;
-  for (uint64_t tid, index;
-       proto_take_varint(&tids, &tid) && proto_take_varint(&indices, &index) && task_tick(task, 1);)
-    if (index < table.count)
-      int_map_set(task, &names->threads[NAMED_BY_FTRACE], (uint32_t)tid, table.items[index]);
+  for (uint64_t tid, index, step, ts = 0; proto_take_varint(&tids, &tid) &&
+                                          proto_take_varint(&indices, &index) &&
+                                          task_tick(task, 1);) {
+    if (proto_take_varint(&steps, &step)) ts += step;
+    source->moment.ns = (int64_t)ts;
+    if (index < table.count) add_switched_thread(source, (uint32_t)tid, table.items[index]);
+  }
   memory_free(table.items);
 }
 
-static void add_ftrace(Builder *builder, Names *names, Text bundle) {
+static void add_ftrace(NameSource source, Text bundle) {
   enum { EVENT = 2, COMPACT_SWITCHES = 4 };
-  for (ProtoField field; next_field(builder->task, &bundle, &field);) {
-    if (field.tag == BYTES_TAG(EVENT)) add_ftrace_event(builder, names, field.bytes);
-    if (field.tag == BYTES_TAG(COMPACT_SWITCHES)) add_compact_switches(builder, names, field.bytes);
+  Task *task = source.builder->task;
+  source.moment = clocks_read(task, source.clocks, source.scope, BOOTTIME_CLOCK, 0);
+  for (ProtoField field; lenient_next(task, &bundle, &field);) {
+    if (field.tag == BYTES_TAG(EVENT)) add_ftrace_event(&source, field.bytes);
+    if (field.tag == BYTES_TAG(COMPACT_SWITCHES)) add_compact_switches(&source, field.bytes);
   }
 }
 
-bool names_add(Builder *builder, Names *names, const ProtoField *field, int64_t ts) {
-  enum { TRACK_PROCESS = 3, TRACK_THREAD };
-  Task *task = builder->task;
+bool names_add(const NameSource *source, const ProtoField *field) {
   switch (field->tag) {
   case BYTES_TAG(PACKET_PROCESS_TREE):
-    add_tree(builder, names, field->bytes, ts, (ThreadFields){.tid = 1, .name = 2, .pid = 3});
+    add_tree(source, field->bytes, (ThreadFields){.tid = 1, .name = 2, .pid = 3});
     break;
   case BYTES_TAG(PACKET_KERNEL_PROCESS_TREE):
-    add_tree(builder, names, field->bytes, ts, (ThreadFields){.tid = 1, .pid = 2, .name = 3});
+    add_tree(source, field->bytes, (ThreadFields){.tid = 1, .pid = 2, .name = 3});
     break;
-  case BYTES_TAG(PACKET_PROCESS_DESCRIPTOR):
-    add_descriptors(builder, names, field->bytes, TEXT(""));
-    break;
-  case BYTES_TAG(PACKET_THREAD_DESCRIPTOR):
-    add_descriptors(builder, names, TEXT(""), field->bytes);
-    break;
-  case BYTES_TAG(PACKET_TRACK_DESCRIPTOR):
-    add_descriptors(builder, names, text_in(task, field->bytes, TRACK_PROCESS),
-                    text_in(task, field->bytes, TRACK_THREAD));
-    break;
-  case BYTES_TAG(PACKET_PACKAGES): add_packages(builder, names, field->bytes); break;
-  case BYTES_TAG(PACKET_FTRACE): add_ftrace(builder, names, field->bytes); break;
+  case BYTES_TAG(PACKET_PROCESS_DESCRIPTOR): add_descriptors(source, field->bytes, TEXT("")); break;
+  case BYTES_TAG(PACKET_THREAD_DESCRIPTOR): add_descriptors(source, TEXT(""), field->bytes); break;
+  case BYTES_TAG(PACKET_TRACK_DESCRIPTOR): add_track(source, field->bytes); break;
+  case BYTES_TAG(PACKET_PACKAGES): add_packages(source, field->bytes); break;
+  case BYTES_TAG(PACKET_FTRACE): add_ftrace(*source, field->bytes); break;
   default: break;
   }
-  return task_ok(task);
+  return task_ok(source->builder->task);
 }
 
-static StringId thread_name(const Names *names, uint32_t pid, uint32_t tid) {
-  for (size_t source = NAME_SOURCES; source--;) {
-    uint32_t name = int_map_get(&names->threads[source],
-                                int_map_pair(source == NAMED_BY_FTRACE ? 0 : pid, tid));
-    if (name != NONE) return name;
-  }
-  return NO_STRING;
+// ---- Answers.
+
+static StringId find_name(const Names *names, FactKey key, int64_t ts) {
+  uint32_t name = facts_find(&names->facts, key, ts);
+  return name == NONE ? NO_STRING : name;
 }
 
-static StringId process_name(const Names *names, uint32_t pid) {
-  uint32_t declared = int_map_get(&names->declared_processes, pid);
-  uint32_t observed = int_map_get(&names->observed_processes, pid);
-  if (declared != NONE) return declared;
-  return observed == NONE ? NO_STRING : names->dated.items[observed].name;
+StringId names_of_thread(const Names *names, TaskId tid, uint32_t pid, int64_t ts) {
+  StringId name = find_name(names, (FactKey){THREAD_NAME_BY_DESCRIPTOR, tid, pid}, ts);
+  if (!name) name = find_name(names, (FactKey){THREAD_NAME_BY_TREE, tid, pid}, ts);
+  return name ? name : find_name(names, (FactKey){THREAD_NAME_BY_FTRACE, tid, 0}, ts);
 }
 
-bool names_apply(Builder *builder, const Names *names) {
-  Profile *profile = builder->profile;
-  for (size_t i = 1; i < profile->threads.count && task_tick(builder->task, 1); i++) {
-    Thread *thread = &profile->threads.items[i];
-    if (thread->tid == NO_NUMBER) continue;
-    uint32_t tid = (uint32_t)thread->tid, pid = int_map_get(&names->thread_pids, tid);
-    if (!thread->process && pid != NONE) thread->process = builder_process(builder, pid, NO_STRING);
-    if (!task_ok(builder->task)) return false;
-    pid = thread->process ? (uint32_t)profile->processes.items[thread->process].pid : 0;
-    thread->name = thread_name(names, pid, tid);
-  }
-  for (size_t i = 1; i < profile->processes.count && task_tick(builder->task, 1); i++) {
-    Process *process = &profile->processes.items[i];
-    process->name = process_name(names, (uint32_t)process->pid);
-  }
-  return task_ok(builder->task);
+Process names_of_process(const Names *names, TaskId pid, int64_t ts) {
+  StringId name = find_name(names, (FactKey){PROCESS_NAME_DECLARED, pid, 0}, ts);
+  return (Process){.pid = pid.number,
+                   .upid = NO_NUMBER,
+                   .name =
+                       name ? name : find_name(names, (FactKey){PROCESS_NAME_OBSERVED, pid, 0}, ts),
+                   .cmdline = find_name(names, (FactKey){PROCESS_COMMAND_LINE, pid, 0}, ts)};
 }
 
-StringId names_package(const Profile *profile, const Names *names, const Process *process) {
-  if (process->pid == NO_NUMBER) return NO_STRING;
-  uint32_t app = int_map_get(&names->process_apps, (uint32_t)process->pid);
-  uint32_t package = app == NONE ? NONE : int_map_get(&names->app_packages, app);
+StringId names_package(const Profile *profile, const Names *names, TaskId pid, int64_t ts) {
+  uint32_t app = facts_find(&names->facts, (FactKey){PROCESS_APP, pid, 0}, ts);
+  uint32_t package =
+      app == NONE ? NONE : int_map_get(&names->app_packages, int_map_pair(pid.machine, app));
   if (package != NONE) return package;
   // An app's processes are named PACKAGE or PACKAGE:ROLE.
-  Text name = profile_text(profile, process->name);
+  Text name = profile_text(profile, names_of_process(names, pid, ts).name);
   return name.size ? pool_find(&profile->strings, text_split(&name, ':')) : NO_STRING;
 }
 
 void names_free(Names *names) {
-  for (size_t source = 0; source < NAME_SOURCES; source++) int_map_free(&names->threads[source]);
-  int_map_free(&names->declared_processes);
-  int_map_free(&names->observed_processes);
-  memory_free(names->dated.items);
-  int_map_free(&names->thread_pids);
-  int_map_free(&names->process_apps);
+  facts_free(&names->facts);
   int_map_free(&names->app_packages);
+  pool_free(&names->process_tracks);
+  int_map_free(&names->tracked_pids);
 }

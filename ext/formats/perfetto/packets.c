@@ -10,11 +10,19 @@ enum {
   PERF_PID,
   PERF_TID,
   PERF_CALLSTACK_ID,
-  PERF_RECORDS_LOST = 17,
+  PERF_CPU_MODE,
+  PERF_UNWIND_ERROR = 16,
+  PERF_RECORDS_LOST,
   PERF_SKIP_REASON,
   PERF_PRODUCER_EVENT
 };
 enum { SKIPPED_OUT_OF_SCOPE = 4 };
+
+ProtoField lenient_find(Task *task, Text message, uint32_t tag) {
+  for (ProtoField field; lenient_next(task, &message, &field);)
+    if (field.tag == tag) return field;
+  return (ProtoField){0};
+}
 
 // ---- Most of a trace is short varints in fields 1 to 15, whose tags are one byte. Those are taken
 // a word at a time, with no branch on their number or length for the processor to guess wrongly.
@@ -67,9 +75,14 @@ PROTO_INLINE ProtoStatus parse_sample(Text message, const char *readable_end, Pe
   low.present = 0;
   uint64_t lost = 0;
   bool was_stopped = false;
+  sample->has_unwind_error = false;
   ProtoStatus status;
   for (ProtoField field;
        (status = take_other_field(&message, readable_end, &low, &field)) == PROTO_FIELD;) {
+    if (field.tag == VARINT_TAG(PERF_UNWIND_ERROR)) {
+      sample->has_unwind_error = true;
+      sample->unwind_error = field.value > UINT8_MAX ? 0 : (uint8_t)field.value;
+    }
     if (field.tag == VARINT_TAG(PERF_RECORDS_LOST)) lost = field.value;
     if (field.tag == VARINT_TAG(PERF_SKIP_REASON) && !lost)
       lost = field.value != SKIPPED_OUT_OF_SCOPE;
@@ -80,6 +93,8 @@ PROTO_INLINE ProtoStatus parse_sample(Text message, const char *readable_end, Pe
   sample->place =
       (Place){(uint32_t)low_field(&low, PERF_PID, NONE), (uint32_t)low_field(&low, PERF_TID, NONE),
               (uint32_t)low_field(&low, PERF_CPU, NONE)};
+  uint64_t mode = low_field(&low, PERF_CPU_MODE, MODE_UNKNOWN);
+  sample->cpu_mode = mode < CPU_MODES ? (uint8_t)mode : MODE_UNKNOWN;
   sample->kind = low.present >> PERF_CALLSTACK_ID & 1 ? SAMPLE_WITH_STACK
                  : was_stopped                        ? SAMPLING_STOPPED
                                                       : SAMPLES_LOST;

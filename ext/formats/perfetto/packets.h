@@ -9,33 +9,63 @@
 // Field numbers in Perfetto's Trace and TracePacket messages, and a packet's sequence flags.
 enum { TRACE_PACKET = 1 };
 enum {
+  PACKET_FTRACE = 1,
   PACKET_PROCESS_TREE = 2,
   PACKET_CLOCK_SNAPSHOT = 6,
   PACKET_TIMESTAMP = 8,
   PACKET_SEQUENCE_ID = 10,
+  PACKET_TRACK_EVENT = 11,
   PACKET_INTERNED_DATA = 12,
   PACKET_SEQUENCE_FLAGS = 13,
   PACKET_PROFILE = 37,
   PACKET_STATE_CLEARED = 41,
   PACKET_PREVIOUS_DROPPED = 42,
+  PACKET_PROCESS_DESCRIPTOR = 43,
+  PACKET_THREAD_DESCRIPTOR = 44,
+  PACKET_PACKAGES = 47,
   PACKET_DEFLATED = 50,
   PACKET_CHROME_SAMPLES = 54,
   PACKET_HEAP_GRAPH = 56,
   PACKET_CLOCK_ID = 58,
   PACKET_DEFAULTS = 59,
+  PACKET_TRACK_DESCRIPTOR = 60,
   PACKET_MODULE_SYMBOLS = 61,
   PACKET_DEOBFUSCATION = 64,
   PACKET_PERF_SAMPLE = 66,
+  PACKET_ETW_EVENTS = 95,
   PACKET_MACHINE_ID = 98,
+  PACKET_CLOCK_SYNC = 107,
+  PACKET_KERNEL_PROCESS_TREE = 122,
   PACKET_ZSTD = 133,
   PACKET_STACK_SAMPLE = 135
 };
 enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
+enum { TRACK_UUID = 1, TRACK_PROCESS = 3, TRACK_THREAD }; // in a TrackDescriptor
+
+// As proto_next, for messages whose damage costs no sample, and so is no error.
+static inline bool lenient_next(Task *task, Text *message, ProtoField *field) {
+  return proto_take_field(message, field) == PROTO_FIELD && task_tick(task, 1);
+}
+
+// The first field with this tag; a tag of 0 if there is none.
+ProtoField lenient_find(Task *task, Text message, uint32_t tag);
 
 // Each is NONE if the sample does not say.
 typedef struct {
   uint32_t pid, tid, cpu;
 } Place;
+
+#define NO_PLACE ((Place){NONE, NONE, NONE})
+
+typedef enum {
+  MODE_UNKNOWN,
+  MODE_KERNEL,
+  MODE_USER,
+  MODE_HYPERVISOR,
+  MODE_GUEST_KERNEL,
+  MODE_GUEST_USER,
+  CPU_MODES
+} CpuMode;
 
 typedef enum { NO_SAMPLE, SAMPLE_WITH_STACK, SAMPLES_LOST, SAMPLING_STOPPED } PerfSampleKind;
 
@@ -43,7 +73,9 @@ typedef enum { NO_SAMPLE, SAMPLE_WITH_STACK, SAMPLES_LOST, SAMPLING_STOPPED } Pe
 typedef struct {
   uint64_t number; // the callstack's id, or how many samples were lost
   Place place;
-  PerfSampleKind kind;
+  uint8_t kind, cpu_mode; // a PerfSampleKind and a CpuMode
+  uint8_t unwind_error;
+  bool has_unwind_error;
 } PerfSample;
 
 // PROTO_END unless the message is malformed.

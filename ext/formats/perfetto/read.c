@@ -21,8 +21,8 @@ typedef struct {
   Trace trace;
   VECTOR(Sequence) sequences;
   IntMap sequence_rows;
+  ClockScope written_scope; // of the sequence at hand
   Unpacker unpacker;
-  const char *unread_data; // a kind of profile that the trace has and we do not read
 } Reader;
 
 static bool has_control_byte(Text text) {
@@ -55,23 +55,43 @@ static Probe perfetto_probe(Text start, bool is_all) {
   }
 }
 
-static bool enter_sequence(Reader *reader, const Packet *packet) {
+// Each machine numbers its own sequences. From here on a sequence goes by its row.
+static bool switch_sequence(Reader *reader, ClockScope scope) {
   Trace *trace = &reader->trace;
-  if (!trace->sequence || trace->scope.sequence != packet->scope.sequence) {
-    uint32_t fresh = (uint32_t)reader->sequences.count;
-    uint32_t row =
-        int_map_intern(trace->task, &reader->sequence_rows, packet->scope.sequence, fresh);
-    if (row == NONE ||
-        (row == fresh && !VECTOR_PUSH(trace->task, &reader->sequences, (Sequence){0})))
-      return false;
-    trace->sequence = &reader->sequences.items[row];
+  uint32_t fresh = (uint32_t)reader->sequences.count;
+  uint32_t row = int_map_intern(trace->task, &reader->sequence_rows,
+                                int_map_pair(scope.machine, scope.sequence), fresh);
+  reader->written_scope = scope;
+  trace->scope = (ClockScope){row, scope.machine};
+  if (row == fresh) {
+    Sequence sequence = {.labels = trace_sample_labels(trace, NO_STRING),
+                         .perf_timebase = NONE,
+                         .described = NO_PLACE};
+    (void)VECTOR_PUSH(trace->task, &reader->sequences, sequence);
   }
-  trace->scope = packet->scope;
+  trace->sequence = task_ok(trace->task) ? &reader->sequences.items[row] : NULL;
+  return trace->sequence != NULL;
+}
+
+// A perf event is kept, as in Perfetto: a sequence never has another.
+static void forget_defaults(Sequence *sequence) {
+  sequence->default_clock = TRACE_CLOCK;
+  VECTOR_FREE(&sequence->stack_defaults.followers);
+  sequence->stack_defaults = (StackDefaults){0};
+}
+
+static inline bool enter_sequence(Reader *reader, const Packet *packet) {
+  Trace *trace = &reader->trace;
+  if ((!trace->sequence ||
+       memcmp(&reader->written_scope, &packet->scope, sizeof packet->scope) != 0) &&
+      !switch_sequence(reader, packet->scope))
+    return false;
   Sequence *sequence = trace->sequence;
   if (packet->flags & STATE_CLEARED) {
     heap_dumps_close(trace, sequence);
     interning_free(&sequence->interning);
-    sequence->default_clock = TRACE_CLOCK;
+    forget_defaults(sequence);
+    sequence->chrome_us = 0;
     sequence->is_intact = true;
   } else if (packet->follows_loss) {
     sequence->is_intact = false;
@@ -79,16 +99,30 @@ static bool enter_sequence(Reader *reader, const Packet *packet) {
   return task_ok(trace->task);
 }
 
+static void read_defaults(Trace *trace, Text message) {
+  enum { PERF_DEFAULTS = 12, STACK_DEFAULTS = 100 };
+  Sequence *sequence = trace->sequence;
+  forget_defaults(sequence);
+  for (ProtoField field; proto_next(trace->task, &message, &field);) {
+    if (field.tag == VARINT_TAG(PACKET_CLOCK_ID)) sequence->default_clock = (uint32_t)field.value;
+    if (field.tag == BYTES_TAG(STACK_DEFAULTS)) trace_set_stack_defaults(trace, field.bytes);
+    if (field.tag != BYTES_TAG(PERF_DEFAULTS)) continue;
+    sequence->perf_event = perf_timebase_name(trace->builder, field.bytes);
+    sequence->perf_timebase = NONE;
+  }
+}
+
 // What the packet's other messages, or its time stamp, may depend on.
 static void read_state(Trace *trace, ProtoField message) {
-  Task *task = trace->task;
-  if (message.tag == BYTES_TAG(PACKET_INTERNED_DATA) && trace->sequence->is_intact)
-    interning_add_data(task, &trace->sequence->interning, message.bytes);
-  if (message.tag != BYTES_TAG(PACKET_DEFAULTS)) return;
-  trace->sequence->default_clock = TRACE_CLOCK;
-  for (ProtoField field; proto_next(task, &message.bytes, &field);)
-    if (field.tag == VARINT_TAG(PACKET_CLOCK_ID))
-      trace->sequence->default_clock = (uint32_t)field.value;
+  if (message.tag == BYTES_TAG(PACKET_DEFAULTS)) read_defaults(trace, message.bytes);
+  if (!trace->sequence->is_intact) return;
+  if (message.tag == BYTES_TAG(PACKET_INTERNED_DATA))
+    interning_add_data(trace->task, &trace->sequence->interning, message.bytes);
+  if (message.tag == BYTES_TAG(PACKET_THREAD_DESCRIPTOR))
+    trace_describe_thread(trace, message.bytes);
+  if (message.tag != BYTES_TAG(PACKET_TRACK_DESCRIPTOR)) return;
+  ProtoField thread = lenient_find(trace->task, message.bytes, BYTES_TAG(TRACK_THREAD));
+  if (thread.tag) trace_describe_thread(trace, thread.bytes);
 }
 
 static bool skip_without_state(Trace *trace) {
@@ -102,33 +136,36 @@ static bool read_perf_sample(Trace *trace, Text message) {
                              : proto_fail(trace->task, status);
 }
 
-static bool read_message(Reader *reader, const ProtoField *message, bool lacks_state) {
+static bool read_message(Reader *reader, const Packet *packet, const ProtoField *message,
+                         bool lacks_state) {
   Trace *trace = &reader->trace;
   uint32_t number = proto_number(message);
-  if (lacks_state &&
-      (number == PACKET_PERF_SAMPLE || number == PACKET_STACK_SAMPLE || number == PACKET_PROFILE))
+  if (lacks_state && (number == PACKET_PERF_SAMPLE || number == PACKET_STACK_SAMPLE ||
+                      number == PACKET_CHROME_SAMPLES || number == PACKET_PROFILE))
     return skip_without_state(trace);
   switch (number) {
   case PACKET_PERF_SAMPLE: return read_perf_sample(trace, message->bytes);
   case PACKET_STACK_SAMPLE: return trace_add_stack_sample(trace, message->bytes);
+  case PACKET_CHROME_SAMPLES: return trace_add_chrome_samples(trace, message->bytes);
   case PACKET_PROFILE: return trace_add_profile_packet(trace, message->bytes);
   case PACKET_CLOCK_SNAPSHOT:
     return clocks_add_snapshot(trace->task, &trace->clocks, trace->scope, message->bytes);
+  case PACKET_CLOCK_SYNC:
+    return clocks_add_sync(trace->task, &trace->clocks, trace->scope, message->bytes);
   case PACKET_MODULE_SYMBOLS:
     return late_symbols_add(trace->builder, &trace->symbols, message->bytes);
   case PACKET_DEOBFUSCATION:
     return deobfuscation_add(trace->builder, &trace->deobfuscation, message->bytes);
-  case PACKET_CHROME_SAMPLES:
-    reader->unread_data = "Chrome's StreamingProfilePacket samples, which are not read";
-    return true;
-  case PACKET_HEAP_GRAPH:
-    reader->unread_data = "a Java heap dump, which is not read; export it from trace_processor as "
-                          "SQLite, and call experimental_flamegraph('graph') on that";
-    return true;
+  case PACKET_TRACK_EVENT: trace_scan_track_event(trace, message->bytes); return true;
+  case PACKET_ETW_EVENTS: trace_scan_etw_events(trace, message->bytes); return true;
+  case PACKET_HEAP_GRAPH: trace->unread[UNREAD_HEAP_GRAPH]++; return true;
   case PACKET_DEFLATED:
   case PACKET_ZSTD:
     return task_fail(trace->task, "a compressed packet holds more than other packets");
-  default: return names_add(trace->builder, &trace->names, message, trace->moment.ns);
+  default:
+    return names_add(&(NameSource){trace->builder, &trace->names, &trace->clocks, trace->scope,
+                                   trace->moment, packet->has_timestamp},
+                     message);
   }
 }
 
@@ -151,7 +188,7 @@ static inline bool read_contents(Reader *reader, const PacketBatch *batch, const
     trace_add_perf_sample(trace, &packet->sample);
   for (size_t i = first; i < end && task_ok(trace->task); i++) {
     ProtoField message = packet_batch_message(batch, i);
-    read_message(reader, &message, lacks_state);
+    read_message(reader, packet, &message, lacks_state);
   }
   return task_tick(trace->task, 1);
 }
@@ -266,9 +303,7 @@ static ProtoStatus read_batches(Reader *reader, Input *input) {
   return relay.reading.status;
 }
 
-static bool has_rows(const Trace *trace) {
-  return trace->builder->profile->series.count || trace->waiting.count;
-}
+static bool has_rows(const Trace *trace) { return trace->builder->profile->series.count; }
 
 static bool read_packets(Reader *reader, Input *input) {
   Trace *trace = &reader->trace;
@@ -282,6 +317,7 @@ static bool read_packets(Reader *reader, Input *input) {
   for (size_t i = 0; i < reader->sequences.count; i++) {
     heap_dumps_close(trace, &reader->sequences.items[i]);
     interning_free(&reader->sequences.items[i].interning);
+    forget_defaults(&reader->sequences.items[i]);
   }
   return were_read &&
          (task_ok(trace->task) || task_locate(trace->task, "offset %" PRIu64, trace->offset));
@@ -290,11 +326,9 @@ static bool read_packets(Reader *reader, Input *input) {
 static bool finish(Reader *reader) {
   Trace *trace = &reader->trace;
   Builder *builder = trace->builder;
-  if (reader->unread_data && !has_rows(trace))
-    builder_problem(builder, NO_NUMBER, "the trace has only %s", reader->unread_data);
-  return trace_finish_rows(trace) && names_apply(builder, &trace->names) &&
+  return trace_report_unread(trace) && trace_finish_rows(trace) &&
          late_symbols_apply(builder, &trace->symbols) &&
-         deobfuscation_apply(builder, &trace->deobfuscation, &trace->names);
+         deobfuscation_apply(builder, &trace->deobfuscation, &trace->origins.packages);
 }
 
 static void reader_free(Reader *reader) {
@@ -304,7 +338,9 @@ static void reader_free(Reader *reader) {
   late_symbols_free(&trace->symbols);
   deobfuscation_free(&trace->deobfuscation);
   memory_free(trace->waiting.items);
-  memory_free(trace->recent_places);
+  memory_free(trace->waiting_values.items);
+  origins_free(&trace->origins);
+  timebases_free(&trace->timebases);
   memory_free(reader->sequences.items);
   int_map_free(&reader->sequence_rows);
   packet_batch_free(&reader->unpacker.batch);
@@ -317,11 +353,13 @@ static bool perfetto_read(Input *input, Builder *builder, const ReadOptions *opt
   (void)options;
   Reader reader = {.trace = {.task = builder->task,
                              .builder = builder,
-                             .series = {NONE, NONE},
-                             .recent_places = NEW(builder->task, RecentPlace, RECENT_PLACES),
+                             .heap_series = NONE,
                              .moment = {.clock = NONE}},
                    .unpacker = {.input = {.fill = fill_unpacked, .descriptor = -1}}};
-  bool ok = reader.trace.recent_places && read_packets(&reader, input) && finish(&reader);
+  reader.trace.origins = (Origins){.builder = builder,
+                                   .names = &reader.trace.names,
+                                   .recent = NEW(builder->task, RecentContext, RECENT_CONTEXTS)};
+  bool ok = reader.trace.origins.recent && read_packets(&reader, input) && finish(&reader);
   reader_free(&reader);
   return ok;
 }

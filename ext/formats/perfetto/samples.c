@@ -1,94 +1,86 @@
-// CPU samples, and the rows that they and heap dumps become.
+// The samples that only count: traced_perf's and Chrome's.
 #include <inttypes.h>
 
+#include "base/bounds.h"
 #include "formats/perfetto/trace.h"
-#include "model/metrics.h"
 
-enum {
-  STACK_TASK = 1,
-  STACK_TASK_ID,
-  STACK_EXECUTION,
-  STACK_EXECUTION_ID,
-  STACK_CALLSTACK,
-  STACK_CALLSTACK_ID,
-  STACK_FIELDS
-};
-enum { TASK_PID = 2, TASK_TID, TASK_FIELDS };
-enum { EXECUTION_CPU = 2, EXECUTION_FIELDS };
-enum { INLINE_FRAME = 1 };
-
-bool trace_skipped(Trace *trace, const char *reason) {
-  // Under `strict` the error gets its offset as any other does.
-  if (trace->builder->strict) return builder_skipped(trace->builder, NO_NUMBER, "%s", reason);
-  return builder_skipped(trace->builder, NO_NUMBER, "offset %" PRIu64 ": %s", trace->offset,
-                         reason);
+StringId trace_cpu_mode(Trace *trace, CpuMode mode) {
+  static const char *const NAMES[CPU_MODES] = {"unknown",    "kernel",       "user",
+                                               "hypervisor", "guest_kernel", "guest_user"};
+  StringId *name = &trace->cpu_modes[mode];
+  if (!*name) *name = builder_string(trace->builder, text_of(NAMES[mode]));
+  return *name;
 }
 
-static bool store_row(Trace *trace, const Row *row, int64_t ts) {
+static StringId unwind_error_name(Builder *builder, unsigned error) {
+  static const char *const NAMES[] = {
+      "unknown",     "none",        "memory_invalid",      "unwind_info",
+      "unsupported", "invalid_map", "max_frames_exceeded", "repeated_frame",
+      "invalid_elf", "system_call", "thread_timeout",      "thread_does_not_exist",
+      "bad_arch",    "maps_parse",  "invalid_parameter",   "ptrace_call"};
+  return builder_string(builder, text_of(NAMES[error < COUNT_OF(NAMES) ? error : 0]));
+}
+
+StringId trace_sample_labels(Trace *trace, StringId async_context) {
   Builder *builder = trace->builder;
-  uint32_t *series = &trace->series[row->kind];
-  int64_t values[NOT_HEAP] = {1};
-  if (row->kind == HEAP_ROWS) {
-    if (*series == NONE) *series = builder_heap_series(builder, SERIES_TIMED);
-    heap_values(row->size, row->count, values);
-  } else if (*series == NONE) {
-    *series = builder_series(builder, SERIES_TIMED);
-    builder->profile->default_metric = builder_metric(builder, TEXT("samples"), TEXT("count"));
+  Label labels[2];
+  size_t count = 0;
+  if (async_context)
+    labels[count++] = (Label){builder_string(builder, TEXT("async_context")), async_context};
+  if (trace->scope.machine) {
+    Buffer number = {.task = trace->task};
+    buffer_append_integer(&number, trace->scope.machine);
+    labels[count].name = builder_string(builder, TEXT("machine"));
+    labels[count++].value = builder_string(builder, buffer_text(&number));
+    buffer_free(&number);
   }
-  return builder_sample(builder, *series, ts, row->callsite, row->origin, values);
+  return builder_labels(builder, labels, count);
 }
 
-bool trace_add_row(Trace *trace, const Row *row) {
-  int64_t ts = row->moment.ns;
-  return row->moment.clock == NONE || clocks_convert(&trace->clocks, row->moment, &ts)
-             ? store_row(trace, row, ts)
-             : VECTOR_PUSH(trace->task, &trace->waiting, *row);
-}
-
-bool trace_finish_rows(Trace *trace) {
-  size_t unconverted = 0;
-  for (size_t i = 0; i < trace->waiting.count; i++) {
-    const Row *row = &trace->waiting.items[i];
-    int64_t ts = row->moment.ns;
-    unconverted += !clocks_convert(&trace->clocks, row->moment, &ts);
-    if (!store_row(trace, row, ts)) return false;
-  }
-  return !unconverted || !trace->clocks.has_snapshots ||
-         builder_problem(trace->builder, NO_NUMBER,
-                         "%zu samples keep the time of a clock that no snapshot relates to the "
-                         "trace's own",
-                         unconverted);
-}
-
-static int64_t number_or_none(uint32_t number) { return number == NONE ? NO_NUMBER : number; }
-
-static uint32_t place_origin(Trace *trace, Place place) {
-  uint64_t key = int_map_pair(place.pid + place.cpu * 0x9e3779b9U, place.tid);
-  RecentPlace *recent = &trace->recent_places[int_map_hash(key) % RECENT_PLACES];
-  if (recent->origin && memcmp(&recent->place, &place, sizeof place) == 0) return recent->origin;
-  Builder *builder = trace->builder;
-  uint32_t process = builder_process(builder, number_or_none(place.pid), NO_STRING);
-  uint32_t thread = builder_thread(builder, process, number_or_none(place.tid), NO_STRING);
-  *recent =
-      (RecentPlace){place, builder_origin(builder, thread, number_or_none(place.cpu), NO_STRING)};
-  return recent->origin;
-}
-
-static bool add_sample(Trace *trace, Place place, uint32_t callsite) {
-  Row row = {.moment = trace->moment, .callsite = callsite, .origin = place_origin(trace, place)};
-  return trace_add_row(trace, &row);
-}
-
-static bool add_interned_sample(Trace *trace, Place place, uint64_t callstack_id) {
+uint32_t trace_sample_callsite(Trace *trace, uint64_t callstack_id) {
   uint32_t callsite = interning_callsite(trace->builder, &trace->sequence->interning, callstack_id);
-  return callsite == NONE ? trace_skipped(trace, "a sample's stack is empty, or was never sent")
-                          : add_sample(trace, place, callsite);
+  if (callsite == NONE) trace_skipped(trace, "a sample's stack is empty, or was never sent");
+  return callsite;
+}
+
+static inline bool count_sample(Trace *trace, uint32_t timebase_row, const Context *context,
+                                Moment moment, uint32_t callsite) {
+  static const int64_t ONE_SAMPLE[LIMIT_METRICS] = {1};
+  if (timebase_row == NONE) return false;
+  Timebase *timebase = &trace->timebases.list.items[timebase_row];
+  timebase->sample_count++;
+  Row row = {moment, timebase->series, callsite, origins_of(&trace->origins, context, moment)};
+  return trace_add_row(trace, &row, ONE_SAMPLE);
+}
+
+// ---- PerfSample.
+
+static bool add_perf_stack(Trace *trace, const PerfSample *sample) {
+  Builder *builder = trace->builder;
+  Sequence *sequence = trace->sequence;
+  uint32_t callsite = trace_sample_callsite(trace, sample->number);
+  if (callsite == NONE) return task_ok(trace->task);
+  if (sequence->perf_timebase == NONE) {
+    // Recorders from before Android 12 name no event, and have only this one.
+    StringId name =
+        sequence->perf_event ? sequence->perf_event : builder_string(builder, TEXT("cpu-clock"));
+    sequence->perf_timebase = timebases_find(builder, &trace->timebases, (Counter){.name = name});
+  }
+  Context context = {.place = sample->place,
+                     .machine = trace->scope.machine,
+                     .session = sequence->perf_session,
+                     .labels = sequence->labels,
+                     .cpu_mode = trace_cpu_mode(trace, sample->cpu_mode),
+                     .unwind_error = sample->has_unwind_error
+                                         ? unwind_error_name(builder, sample->unwind_error)
+                                         : NO_STRING};
+  return count_sample(trace, sequence->perf_timebase, &context, trace->moment, callsite);
 }
 
 bool trace_add_perf_sample(Trace *trace, const PerfSample *sample) {
   Task *task = trace->task;
-  if (sample->kind == SAMPLE_WITH_STACK)
-    return add_interned_sample(trace, sample->place, sample->number);
+  if (!trace->sequence->perf_session) trace->sequence->perf_session = ++trace->session_count;
+  if (sample->kind == SAMPLE_WITH_STACK) return add_perf_stack(trace, sample);
   if (sample->kind == SAMPLING_STOPPED)
     return builder_problem(
         trace->builder, NO_NUMBER,
@@ -99,36 +91,45 @@ bool trace_add_perf_sample(Trace *trace, const PerfSample *sample) {
          task_ok(task);
 }
 
-// A context is given in the sample, or in the next field by id.
-static Text context_of(const Trace *trace, const ProtoField *given, InternedKind kind) {
-  if (given[0].tag || !given[1].tag) return given[0].bytes;
-  return interning_message(&trace->sequence->interning, kind, given[1].value);
-}
+// ---- Chrome's StreamingProfilePacket, whose thread and time go on from the last descriptor.
 
-static uint32_t field_or_none(const ProtoField *field) {
-  return field->tag ? (uint32_t)field->value : NONE;
-}
+enum { NS_PER_US = 1000 };
 
-bool trace_add_stack_sample(Trace *trace, Text message) {
-  Task *task = trace->task;
-  Builder *builder = trace->builder;
-  ProtoField fields[STACK_FIELDS], of_task[TASK_FIELDS], of_execution[EXECUTION_FIELDS];
-  if (!proto_read_fields(task, message, fields, STACK_FIELDS) ||
-      !proto_read_fields(task, context_of(trace, &fields[STACK_TASK], INTERNED_TASK_CONTEXT),
-                         of_task, TASK_FIELDS) ||
-      !proto_read_fields(task,
-                         context_of(trace, &fields[STACK_EXECUTION], INTERNED_EXECUTION_CONTEXT),
-                         of_execution, EXECUTION_FIELDS))
-    return false;
-  Place place = {field_or_none(&of_task[TASK_PID]), field_or_none(&of_task[TASK_TID]),
-                 field_or_none(&of_execution[EXECUTION_CPU])};
-  if (fields[STACK_CALLSTACK_ID].tag)
-    return add_interned_sample(trace, place, fields[STACK_CALLSTACK_ID].value);
-  uint32_t callsite = NONE;
-  for (ProtoField field; proto_next(task, &fields[STACK_CALLSTACK].bytes, &field);) {
-    if (field.tag != BYTES_TAG(INLINE_FRAME)) continue;
-    uint32_t frame = frame_with_source(builder, symbol_parse(builder, field.bytes), 0, 0);
-    callsite = builder_callsite(builder, callsite, frame);
+void trace_describe_thread(Trace *trace, Text descriptor) {
+  enum { PID = 1, TID, REFERENCE_US = 6 };
+  Sequence *sequence = trace->sequence;
+  sequence->described = NO_PLACE;
+  sequence->chrome_us = 0;
+  for (ProtoField field; lenient_next(trace->task, &descriptor, &field);) {
+    if (field.tag == VARINT_TAG(PID)) sequence->described.pid = (uint32_t)field.value;
+    if (field.tag == VARINT_TAG(TID)) sequence->described.tid = (uint32_t)field.value;
+    if (field.tag == VARINT_TAG(REFERENCE_US)) sequence->chrome_us = field.value;
   }
-  return task_ok(task) && (callsite == NONE || add_sample(trace, place, callsite));
+}
+
+bool trace_add_chrome_samples(Trace *trace, Text message) {
+  enum { CALLSTACK_ID = 1, STEP_US };
+  Task *task = trace->task;
+  Sequence *sequence = trace->sequence;
+  ProtoNumbers ids = {.message = message, .number = CALLSTACK_ID};
+  ProtoNumbers steps = {.message = message, .number = STEP_US};
+  Context context = {.place = sequence->described,
+                     .machine = trace->scope.machine,
+                     .labels = sequence->labels,
+                     .cpu_mode = trace_cpu_mode(trace, MODE_UNKNOWN)};
+  Counter chrome = {.name = builder_string(trace->builder, TEXT("chrome"))};
+  uint64_t id = 0;
+  for (uint64_t step; proto_numbers_next(task, &steps, &step);) {
+    sequence->chrome_us += step;
+    uint32_t callsite =
+        proto_numbers_next(task, &ids, &id) ? trace_sample_callsite(trace, id) : NONE;
+    if (callsite == NONE) continue;
+    Moment moment = clocks_read(task, &trace->clocks, trace->scope, MONOTONIC_CLOCK,
+                                sequence->chrome_us * NS_PER_US);
+    count_sample(trace, timebases_find(trace->builder, &trace->timebases, chrome), &context, moment,
+                 callsite);
+  }
+  while (task_ok(task) && proto_numbers_next(task, &ids, &id))
+    trace_skipped(trace, "one of Chrome's samples has no time");
+  return task_ok(task);
 }

@@ -1,11 +1,11 @@
 // The state of a Perfetto trace that is being read. read.c goes through the packets that packets.c
-// has cut, and hands CPU samples to samples.c and heap dumps to heap.c. Both become rows.
+// has cut, and hands them to samples.c, stack_samples.c and heap.c, whose rows go through rows.c.
 #pragma once
 
 #include "formats/perfetto/appended.h"
 #include "formats/perfetto/interning.h"
-#include "formats/perfetto/names.h"
-#include "formats/perfetto/packets.h"
+#include "formats/perfetto/origins.h"
+#include "formats/perfetto/timebases.h"
 
 // What heapprofd has counted for one stack since the recording began.
 typedef struct {
@@ -30,41 +30,67 @@ typedef struct {
   VECTOR(HeapTotals) totals; // at the last dump, by the key's id - 1
 } HeapDumps;
 
+typedef struct {
+  Counter counter;
+  uint64_t multiplier; // of its weights
+} ScaledCounter;
+
+// What a sequence's StackSamples need not repeat. Zeroed, there is nothing.
+typedef struct {
+  StringId source;
+  ScaledCounter timebase;
+  VECTOR(ScaledCounter) followers;
+} StackDefaults;
+
 // The packets of one writer.
 typedef struct {
   bool is_intact; // nothing was lost since it last cleared its state
   uint32_t default_clock;
   Interning interning;
-  HeapDumps *dumps; // NULL until the first
+  StringId labels;                      // of its samples
+  uint32_t perf_session, stack_session; // from 1; 0 until the first sample
+  StringId perf_event;                  // NO_STRING until named
+  uint32_t perf_timebase;               // NONE until that event has a sample
+  StackDefaults stack_defaults;
+  Place described;    // the thread of Chrome's samples
+  uint64_t chrome_us; // their clock
+  HeapDumps *dumps;   // NULL until the first
 } Sequence;
-
-typedef enum { CPU_ROWS, HEAP_ROWS, ROW_KINDS } RowKind;
 
 typedef struct {
   Moment moment;
-  uint32_t callsite, origin;
-  RowKind kind;
-  int64_t size, count; // of heap rows
+  uint32_t series, callsite, origin;
 } Row;
 
-enum { RECENT_PLACES = 4096 };
-
 typedef struct {
-  Place place;
-  uint32_t origin; // 0 in a free entry
-} RecentPlace;
+  Row row;
+  uint32_t value_count;
+} WaitingRow;
+
+typedef enum {
+  UNREAD_TRACK_EVENT,
+  UNREAD_V8_PROFILE,
+  UNREAD_ETW_STACK,
+  UNREAD_HEAP_GRAPH,
+  UNREAD_KINDS
+} UnreadKind;
 
 typedef struct {
   Task *task;
   Builder *builder;
   Clocks clocks;
   Names names;
+  Origins origins;
+  Timebases timebases;
   LateSymbols symbols;
   Deobfuscation deobfuscation;
 
-  uint32_t series[ROW_KINDS]; // NONE until the first row
-  VECTOR(Row) waiting;        // for a snapshot of their clock
-  RecentPlace *recent_places; // by a hash of the place; faster than asking the builder
+  uint32_t heap_series; // NONE until its first row
+  uint32_t session_count;
+  StringId cpu_modes[CPU_MODES]; // NO_STRING until used
+  VECTOR(WaitingRow) waiting;    // for a snapshot of their clock, or to learn whose they are
+  Numbers waiting_values;        // of each in turn
+  size_t unread[UNREAD_KINDS];
 
   // The packet at hand.
   uint64_t offset;
@@ -73,16 +99,36 @@ typedef struct {
   Moment moment;
 } Trace;
 
-// These read Perfetto's messages PerfSample, StackSample and ProfilePacket.
+// These read Perfetto's messages PerfSample, ThreadDescriptor, StreamingProfilePacket,
+// StackSampleDefaults, StackSample and ProfilePacket.
 bool trace_add_perf_sample(Trace *trace, const PerfSample *sample);
+void trace_describe_thread(Trace *trace, Text descriptor);
+bool trace_add_chrome_samples(Trace *trace, Text message);
+bool trace_set_stack_defaults(Trace *trace, Text message);
 bool trace_add_stack_sample(Trace *trace, Text message);
 bool trace_add_profile_packet(Trace *trace, Text message);
 
 // Frees the sequence's dumps, and reports one that never ended.
 void heap_dumps_close(Trace *trace, Sequence *sequence);
 
-bool trace_add_row(Trace *trace, const Row *row);
-// Adds the rows that waited for a clock.
+// ---- What all samples share.
+
+StringId trace_cpu_mode(Trace *trace, CpuMode mode);
+// `async_context` may be NO_STRING.
+StringId trace_sample_labels(Trace *trace, StringId async_context);
+// The leaf of an interned stack. NONE if there is none, which this reports.
+uint32_t trace_sample_callsite(Trace *trace, uint64_t callstack_id);
+
+// `values` has one for each metric of the row's series.
+bool trace_add_row(Trace *trace, const Row *row, const int64_t *values);
+// Adds the rows that waited, and settles their origins and metrics.
 bool trace_finish_rows(Trace *trace);
-// Reports input of the packet at hand that was passed over.
+
+// ---- What is passed over.
+
+// Reports input of the packet at hand.
 bool trace_skipped(Trace *trace, const char *reason);
+// These count the stacks in a TrackEvent and an EtwTraceEventBundle.
+void trace_scan_track_event(Trace *trace, Text message);
+void trace_scan_etw_events(Trace *trace, Text bundle);
+bool trace_report_unread(Trace *trace);

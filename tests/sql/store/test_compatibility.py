@@ -9,6 +9,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from perfetto_traces import of_every_profiler
 from support import DATA, ROOT, connect, import_profile, metrics, rows, scalar, stacks
 
 BLOB = (DATA / "format-1.pprof").read_bytes()
@@ -139,6 +140,27 @@ def test_an_old_database_takes_imports_and_drops(old):
     assert everything(old, "new") == everything(old, BLOB)
     assert everything(old, "trace") == STORED["trace"]
     assert scalar(old, "PRAGMA integrity_check") == "ok"
+
+
+def test_an_old_database_gains_perfettos_columns_at_its_next_import(old, db):
+    def columns(connection):
+        query = """SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c
+                   WHERE t.name IN ('process', 'stack_profile_mapping', 'perf_sample',
+                                    'flamegraph_sample') ORDER BY 1, cid"""
+        return rows(connection, query)
+
+    before = columns(old)
+    assert everything(old, "trace") == STORED["trace"]
+    assert columns(old) == before
+    assert ("perf_sample", "cpu_mode", "TEXT") not in before
+    for connection in old, db:
+        import_profile(connection, of_every_profiler(), "new")
+    assert columns(old) == columns(db)
+    query = """SELECT cpu_mode, unwind_error, perf_session_id, cmdline
+               FROM perf_sample JOIN thread USING (utid) JOIN process USING (upid) WHERE ts = 10"""
+    assert rows(old, query) == [("kernel", "invalid_map", 0, "/bin/first --fast")]
+    assert scalar(old, "SELECT max(load_bias) FROM stack_profile_mapping") == 0x200
+    assert everything(old, "trace") == STORED["trace"]
 
 
 def test_the_blob_which_merges_four_of_those_profiles(db):

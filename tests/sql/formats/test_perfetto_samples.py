@@ -1,0 +1,256 @@
+"""The kinds of samples in a Perfetto trace, their metrics, and the columns that they fill."""
+
+import sqlite3
+
+import pytest
+from perfetto_traces import (
+    BOOTTIME,
+    CHROME_SAMPLES,
+    CLEARED,
+    CLOCK,
+    DEFAULTS,
+    DROPPED,
+    ETW,
+    FLAGS,
+    HEAP_GRAPH,
+    INTERNED,
+    MONOTONIC,
+    NEEDS_STATE,
+    SEQUENCE,
+    THREAD_DESCRIPTOR,
+    TRACK,
+    TRACK_EVENT,
+    dump,
+    of_every_profiler,
+    sample,
+    snapshot,
+    stack_sample,
+    start,
+    timebase,
+    totals,
+    trace,
+)
+from support import import_profile, rows, scalar, stacks
+from wire import packed
+
+NAME, UNIT, OWN_UNIT, MULTIPLIER = 2, 3, 4, 5
+PRIMARY, PRIMARY_ID, WEIGHT, FOLLOWERS, FOLLOWER_IDS, FOLLOWER_WEIGHTS = range(9, 15)
+
+
+def listed(db, source):
+    """Each metric's name, unit and total, the default first."""
+    query = "SELECT name, unit, total FROM flamegraph_metrics(?) ORDER BY -is_default, name"
+    return rows(db, query, source)
+
+
+def reasons(db, content):
+    return [reason for (reason,) in rows(db, "SELECT reason FROM flamegraph_problems(?)", content)]
+
+
+def opened(db, content, options="{}"):
+    return scalar(db, "SELECT flamegraph_open(?, ?)", content, options)
+
+
+# ---- Chrome.
+
+
+def chrome(ids, steps):
+    return {SEQUENCE: 1, FLAGS: NEEDS_STATE, CHROME_SAMPLES: {1: ids, 2: steps}}
+
+
+@pytest.mark.parametrize("encode", [list, packed])
+@pytest.mark.parametrize("describe", [lambda t: {THREAD_DESCRIPTOR: t}, lambda t: {TRACK: {4: t}}])
+def test_chromes_samples_go_on_from_the_threads_descriptor(db, encode, describe):
+    content = trace(
+        snapshot({MONOTONIC: 0, BOOTTIME: 7}),
+        {**start("ab", "ac"), **describe({1: 20, 2: 21, 5: "CrRendererMain", 6: 100})},
+        chrome(encode([1, 2]), encode([5, 10, 1])),
+        {SEQUENCE: 1, TRACK_EVENT: {1: 4}},
+        chrome(encode([1]), encode([-2])),
+        {SEQUENCE: 1, **describe({1: 20, 2: 22, 6: 500})},
+        chrome(encode([1]), encode([1])),
+    )
+    assert stacks(db, content, strict=True) == {("a", "b"): 3, ("a", "c"): 1}
+    assert rows(db, "SELECT ts, pid, tid, thread FROM flamegraph_samples(?)", content) == [
+        (105_007, 20, 21, "CrRendererMain"),
+        (115_007, 20, 21, "CrRendererMain"),
+        (118_007, 20, 21, "CrRendererMain"),
+        (501_007, 20, 22, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("packet", "reason"),
+    [
+        (chrome([9], [1]), "never sent"),
+        (chrome([1], []), "has no time"),
+        ({**chrome([1], [1]), DROPPED: 1}, "the trace's buffer lost"),
+        (stack_sample(""), "stack is empty"),
+        (stack_sample("a", {PRIMARY_ID: 3}), "timebase was never sent"),
+        ({TRACK_EVENT: {55: {1: {1: "main"}}}}, "call stacks of track events are not read"),
+        ({TRACK_EVENT: {56: 1}}, "call stacks of track events are not read"),
+        ({TRACK_EVENT: {6: {2: ord("P")}}}, "V8's CPU profiler"),
+        ({ETW: {2: {13: {2: 1}}}}, "call stacks of ETW events"),
+    ],
+)
+def test_a_stack_that_is_passed_over_is_a_problem_also_beside_samples(db, packet, reason):
+    content = trace(start("a"), sample(), packet)
+    assert listed(db, content) == [("samples", "count", 1)]
+    [found] = reasons(db, content)
+    assert reason in found
+    with pytest.raises(sqlite3.Error, match=f"{reason}.*strict"):
+        stacks(db, content, strict=True)
+
+
+def test_events_without_stacks_are_no_problem_and_a_heap_dump_is_only_listed(db):
+    content = trace(start("a"), sample(), {TRACK_EVENT: {9: 3, 6: {2: ord("X")}}}, {HEAP_GRAPH: {}})
+    [found] = reasons(db, content)
+    assert found.startswith("the trace has a Java heap dump")
+    assert stacks(db, content, strict=True) == {("a",): 1}
+
+
+# ---- Timebases.
+
+
+@pytest.mark.parametrize(
+    ("event", "name"),
+    [
+        ({4: 10}, "cpu-cycles"),
+        ({4: 20}, "dummy"),
+        ({4: 99}, "unknown"),
+        ({4: 11, 12: [1, 2]}, "instructions:uk"),
+        ({3: {1: "sched/sched_switch"}}, "sched/sched_switch"),
+        ({5: {1: 4, 2: 0x1C2}}, "raw.0x4.0x1c2.0x0.0x0"),
+        ({4: 10, 10: "mine"}, "mine"),
+    ],
+)
+def test_each_perf_event_has_a_metric_and_the_busiest_is_the_default(db, event, name):
+    other = [start("b", sequence=2), timebase(event, 2), sample(sequence=2), sample(sequence=2)]
+    content = trace(start("a"), sample(), *other)
+    assert listed(db, content) == [
+        (f"samples:{name}", "count", 2),
+        ("samples:cpu-clock", "count", 1),
+    ]
+    assert stacks(db, content) == {("b",): 2}
+    assert stacks(db, content, metric="samples:cpu-clock") == {("a",): 1}
+
+
+def test_sessions_on_one_event_share_a_metric_and_an_idle_one_has_none(db):
+    parts = [[start("a", sequence=i), timebase({4: 10}, i), sample(sequence=i)] for i in (1, 2)]
+    content = trace(*parts[0], *parts[1], timebase({4: 2}, 3), start("b"), sample())
+    assert listed(db, content) == [("samples", "count", 3)]
+
+
+# ---- Weights.
+
+
+@pytest.mark.parametrize("options", ["{}", '{"forget": ["times"]}'])
+def test_weights_of_counters_that_are_default_inline_or_interned(db, options):
+    defaults = {1: "alloc", 2: {NAME: "allocated", UNIT: 4, MULTIPLIER: 1024}, 3: {NAME: "objects"}}
+    wall = {NAME: "wall", UNIT: 1}
+    counters = {50: [{1: 1, **wall}, {1: 2, NAME: "energy", OWN_UNIT: "joules"}]}
+    content = trace(
+        {SEQUENCE: 1, FLAGS: CLEARED, DEFAULTS: {100: defaults}, INTERNED: counters},
+        stack_sample("ab", {WEIGHT: 2, FOLLOWER_WEIGHTS: packed([3])}),
+        {**stack_sample("ab", {WEIGHT: 1}), CLOCK: MONOTONIC},
+        stack_sample("w", {PRIMARY: wall, WEIGHT: 10}),
+        stack_sample("w", {PRIMARY_ID: 1, WEIGHT: 20}),
+        stack_sample("ac", {WEIGHT: 4, FOLLOWER_IDS: packed([2]), FOLLOWER_WEIGHTS: packed([5])}),
+        stack_sample("ac", {WEIGHT: 0, FOLLOWERS: [{NAME: "objects"}, wall], 14: packed([6, 7])}),
+        snapshot({MONOTONIC: 0, BOOTTIME: 0}),
+    )
+    source = opened(db, content, options)
+    assert listed(db, source) == [
+        ("allocated", "bytes", 7168),
+        ("energy", "joules", 5),
+        ("objects", "count", 9),
+        ("samples:allocated", "count", 4),
+        ("samples:wall", "count", 2),
+        ("wall", "nanoseconds", 30),
+        ("wall#2", "nanoseconds", 7),
+    ]
+    assert stacks(db, source, strict=True) == {("a", "b"): 3072, ("a", "c"): 4096}
+    assert stacks(db, source, metric="objects") == {("a", "b"): 3, ("a", "c"): 6}
+    assert listed(db, import_profile(db, source)) == listed(db, source)
+
+
+def test_weights_are_the_default_only_if_they_hide_no_sample(db):
+    weighed = stack_sample("a", {WEIGHT: 9})
+    assert listed(db, trace(weighed)) == [("weight", "count", 9), ("samples", "count", 1)]
+    both = trace(weighed, stack_sample("b"))
+    assert listed(db, both) == [("samples", "count", 2), ("weight", "count", 9)]
+
+
+@pytest.mark.parametrize(("name", "shown"), [("samples", "weight:samples"), ("size", "size#2")])
+def test_a_counter_does_not_take_the_name_of_another_metric(db, name, shown):
+    weighed = stack_sample("a", {PRIMARY: {NAME: name, UNIT: 4}, WEIGHT: 9})
+    content = trace(start("h"), weighed, dump(5, totals(1, 64, 1)))
+    assert listed(db, content)[0] == (shown, "bytes", 9)
+    assert stacks(db, content, metric="size") == {("h",): 64}
+    assert stacks(db, content, metric="samples") == {("a",): 1}
+
+
+def test_weights_that_cannot_be_used(db):
+    [found] = reasons(db, trace(stack_sample("a", {FOLLOWER_WEIGHTS: packed([1])})))
+    assert "never described" in found
+    with pytest.raises(sqlite3.Error, match="offset 0: a sample's weight overflows"):
+        stacks(db, trace(stack_sample("a", {PRIMARY: {MULTIPLIER: 2}, WEIGHT: 2**62})))
+
+
+def test_an_async_context_is_a_label(db):
+    content = trace(
+        {SEQUENCE: 1, FLAGS: CLEARED, INTERNED: {51: {1: 4, 2: "worker-7"}}},
+        *(stack_sample("a", {1: {2: 10, 4: id_}}) for id_ in (4, 5)),
+    )
+    assert rows(db, "SELECT labels FROM flamegraph_samples(?)", content) == [
+        ('{"async_context":"worker-7"}',),
+        ('{"async_context":"5"}',),
+    ]
+
+
+# ---- Perfetto's tables.
+
+
+def repacked(db, content):
+    import_profile(db, content, "first")
+    again = scalar(db, "SELECT flamegraph_pack('first')")
+    assert again == opened(db, content)
+    scalar(db, "SELECT flamegraph_drop('first')")
+    return again
+
+
+@pytest.mark.parametrize("prepare", [lambda _, content: content, opened, repacked])
+def test_the_columns_of_an_import(db, prepare):
+    import_profile(db, prepare(db, of_every_profiler()))
+    query = """SELECT ts, cpu_mode, unwind_error, perf_session_id, pid, p.name, cmdline
+               FROM perf_sample JOIN thread USING (utid) JOIN process p USING (upid) ORDER BY ts"""
+    assert rows(db, query) == [
+        (10, "kernel", "invalid_map", 0, 10, "/bin/first", "/bin/first --fast"),
+        (12, "user", None, 1, 10, "/bin/first", "/bin/first --fast"),
+        (17, "unknown", None, 2, 10, "guest", "guest -x"),
+        (30, "unknown", None, 0, 10, "second", None),
+        (40, "user", "no map", 3, 10, "second", None),
+        (2000, "unknown", None, None, 20, None, None),
+    ]
+    query = "SELECT load_bias FROM stack_profile_mapping WHERE name != '' ORDER BY 1"
+    assert rows(db, query) == [(0,), (0x200,)]
+
+
+def test_perfettos_function_counts_the_samples_of_every_timebase(db):
+    query = """SELECT name, cumulative_count
+               FROM experimental_flamegraph('perf', NULL, '>=12', NULL, NULL, NULL{})
+               WHERE depth = 0 ORDER BY 1"""
+    expected = [(name, 1) for name in "acfgm"]
+    content = of_every_profiler()
+    for source in content, import_profile(db, content):
+        assert rows(db, query.format(", ?"), source) == expected
+    assert rows(db, query.format("")) == expected
+
+
+def test_how_samples_were_taken_is_forgotten_with_their_cpus(db):
+    content = trace(start("a"), *(sample(extra={5: mode}) for mode in (1, 2, 2)))
+    query = "SELECT cpu_mode, flamegraph_count FROM perf_sample ORDER BY 1"
+    import_profile(db, opened(db, content, '{"forget": ["times"]}'))
+    assert rows(db, query) == [("kernel", 1), ("user", 2)]
+    import_profile(db, opened(db, content, '{"forget": ["times", "cpus"]}'), replace=True)
+    assert rows(db, query) == [(None, 3)]
