@@ -34,6 +34,8 @@ extern const Format HEAPPROFILE_FORMAT;
 extern const Format TRACE_EVENTS_FORMAT;
 extern const Format CPUPROFILE_FORMAT;
 extern const Format HEAPTRACK_FORMAT;
+extern const Format CALLGRIND_FORMAT;
+extern const Format PSTATS_FORMAT;
 extern const Format PERFSPECT_FORMAT;
 extern const Format PERF_SCRIPT_FORMAT;
 extern const Format FOLDED_FORMAT;

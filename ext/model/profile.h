@@ -185,6 +185,8 @@ int profile_compare_strings(const Profile *profile, StringId a, StringId b);
 int profile_compare_labels(const Profile *profile, StringId a, StringId b);
 // The value of a metadata key; its data is NULL if there is none.
 Text profile_metadata(const Profile *profile, Text key);
+// The key that a profile has if some of its stacks were not recorded. Its value is for users.
+#define ESTIMATE_KEY "estimate"
 
 // Whether the address is an offset into the library's file, and so the same in every run. Neither
 // `perf script` nor pprof says which kind it gives, but no file's code lies 4 GiB into it.

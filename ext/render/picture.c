@@ -200,6 +200,11 @@ void picture_append_flaws(Buffer *out, const Picture *picture) {
   size_t start = out->size;
   for (size_t side = 0; side < picture->side_count; side++) {
     const Profile *profile = picture->scene->sides[side].shaped.profile;
+    if (profile_metadata(profile, TEXT(ESTIMATE_KEY)).data) {
+      if (out->size > start) buffer_append(out, TEXT(", "));
+      buffer_append(out, TEXT("estimated stacks"));
+      if (picture->scene->diff) buffer_append_string(out, side ? " after" : " before");
+    }
     int64_t counts[] = {profile->lost_samples, profile->problem_count};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
       if (!counts[i]) continue;

@@ -33,6 +33,7 @@ static const struct {
 } UNITS[] = {
     {"nanoseconds", "ns", MEASURES_TIME, 1},    {"microseconds", "us", MEASURES_TIME, 1e3},
     {"milliseconds", "ms", MEASURES_TIME, 1e6}, {"seconds", "s", MEASURES_TIME, 1e9},
+    {"10ns", "10ns", MEASURES_TIME, 10}, // Xdebug's
     {"bytes", "B", MEASURES_BYTES, 1},          {"kilobytes", "KiB", MEASURES_BYTES, 0x1p10},
 };
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
+import make_call_graphs
 import make_trace_events
 import workloads
 from measure import Case, Other, Shell, time_command
@@ -15,6 +16,7 @@ BYTES_PER_SIZE = 10_000_000
 # By a name for the table: what writes a seeded, realistic file of about so many bytes.
 # Each is in a module make_NAME.py of its own.
 MAKERS: dict[str, Callable[[TextIO, int], None]] = {
+    "callgrind from Xdebug": make_call_graphs.xdebug,
     "trace events with durations": make_trace_events.durations,
     "trace events with samples": make_trace_events.samples,
 }

@@ -4,6 +4,7 @@ import gzip
 import zlib
 
 import archives
+import call_graphs
 import jfr_files as jfr
 import json_profiles as js
 import perf_data_files as perf
@@ -114,6 +115,7 @@ def speedscope() -> bytes:
 
 
 INPUTS = {
+    "callgrind": call_graphs.CALLGRIND,
     "cpuprofile": js.encode(js.cpuprofile()),
     "folded": FOLDED,
     "folded.utf16.gz": gzip.compress(FOLDED.decode().encode("utf-16")),
@@ -128,6 +130,7 @@ INPUTS = {
     "perfspect": PERFSPECT,
     "pprof": pprof(),
     "pprof.gz": (DATA / "demo-go-cpu.pb.gz").read_bytes(),
+    "pstats": call_graphs.PSTATS,
     "speedscope": speedscope(),
     "trace-events": trace_events(),
     "trace-events.durations": trace_durations(),

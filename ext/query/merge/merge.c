@@ -140,6 +140,16 @@ static void narrow_metadata(Builder *builder, const Profile *from) {
   profile->metadata.count = kept;
 }
 
+// A sum is an estimate if any part is. The first notice by its text wins, whatever the inputs'
+// order.
+static void merge_metadata(Builder *builder, const Profile *from) {
+  Text notice = profile_metadata(builder->profile, TEXT(ESTIMATE_KEY));
+  Text theirs = profile_metadata(from, TEXT(ESTIMATE_KEY));
+  if (theirs.data && (!notice.data || text_compare(theirs, notice) < 0)) notice = theirs;
+  narrow_metadata(builder, from);
+  if (notice.data) builder_metadata(builder, TEXT(ESTIMATE_KEY), notice);
+}
+
 static bool match_metrics(Merge *merge, const Profile *from, uint32_t *indices) {
   Task *task = merge->builder.task;
   InputMetric *inputs = NEW_UNSET(task, InputMetric, from->metrics.count);
@@ -213,7 +223,7 @@ bool merge_take_samples(Merge *merge, MergeInput *input) {
   bool is_first = !merge->metrics.list.count;
   if (!(is_first ? copier_notes : copier_counts)(&input->copier) || (is_empty && !was_empty))
     return task_ok(builder->task);
-  if (!is_first) narrow_metadata(builder, from);
+  if (!is_first) merge_metadata(builder, from);
   uint32_t indices[LIMIT_METRICS];
   if (!match_metrics(merge, from, indices)) return false;
   for (size_t i = 0; i < from->series.count && task_ok(builder->task); i++)
