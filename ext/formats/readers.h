@@ -29,6 +29,7 @@ extern const Format PERF_DATA_FORMAT;
 extern const Format JFR_FORMAT;
 extern const Format PERFETTO_FORMAT;
 extern const Format PPROF_FORMAT;
+extern const Format FIREFOX_FORMAT;
 extern const Format SPEEDSCOPE_FORMAT;
 extern const Format HEAPPROFILE_FORMAT;
 extern const Format TRACE_EVENTS_FORMAT;

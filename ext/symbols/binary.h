@@ -21,6 +21,8 @@ void binary_close(Binary *binary);
 
 // The address that symbols and debug information give to an offset in the file, or 0.
 uint64_t binary_address(const Binary *binary, uint64_t file_offset);
+// The same for the start of its first segment.
+uint64_t binary_image_start(const Binary *binary);
 
 // The symbols and PLT entries, read once and kept with the binary. NULL on failure.
 const SymbolTable *binary_symbols(Task *task, Binary *binary);

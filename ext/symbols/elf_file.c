@@ -138,6 +138,10 @@ uint64_t binary_address(const Binary *binary, uint64_t file_offset) {
   return 0;
 }
 
+uint64_t binary_image_start(const Binary *binary) {
+  return binary->segments.count ? binary->segments.items[0].address : 0;
+}
+
 void binary_close(Binary *binary) {
   if (!binary) return;
   if (binary->eh_frame) dwarf_cfi_end(binary->eh_frame);

@@ -234,7 +234,9 @@ static bool place_debug_file(Search *search) {
   const Library *library = search->library;
   Binary *binary = search->binary;
   if (!binary->debug.elf || !read_segments(search, binary->debug.elf)) return false;
-  if (library->key.kind == LIBRARY_KERNEL) return true;
+  if (library->key.kind == LIBRARY_KERNEL ||
+      (search->libraries && search->libraries->counts_from_image))
+    return true;
   for (size_t i = 0; i < binary->segments.count; i++) {
     Segment segment = binary->segments.items[i];
     for (uint64_t page = SMALLEST_PAGE; segment.is_code && page <= LARGEST_PAGE; page *= 4) {

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { PERF_BUILD_ID_DIGITS = 40 };
+enum { PERF_BUILD_ID_DIGITS = 40, BREAKPAD_ID_DIGITS = 33 };
 
 static bool may_be_equal(uint64_t a, uint64_t b) { return !a || !b || a == b; }
 
@@ -99,7 +99,18 @@ static Text significant_digits(Text id) {
   return id;
 }
 
+// It is written as a GUID, whose first three numbers are little-endian, and a last digit of 0.
+static bool breakpad_id_agrees(Text breakpad, Text id) {
+  static const uint8_t BYTES[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
+  for (size_t i = 0; i < 2 * sizeof BYTES; i++) {
+    size_t at = 2 * (size_t)BYTES[i / 2] + i % 2;
+    if (breakpad.data[i] != (at < id.size ? id.data[at] : '0')) return false;
+  }
+  return id.size > 0;
+}
+
 bool build_ids_agree(Text a, Text b) {
+  if (a.size == BREAKPAD_ID_DIGITS) return breakpad_id_agrees(a, b);
   return a.size && b.size && text_equals(significant_digits(a), significant_digits(b));
 }
 

@@ -69,6 +69,7 @@ typedef struct {
 typedef struct {
   Builder *builder;
   const SymbolSearch *options;
+  bool counts_from_image; // a file's addresses count from its first segment in memory instead
   Pool keys;
   IntMap by_key;
   VECTOR(Library) list;
@@ -121,6 +122,7 @@ StringId libraries_hex_id(Libraries *libraries, Text bytes);
 bool libraries_set_build_id(Libraries *libraries, Text path, StringId build_id);
 StringId library_build_id(const Libraries *libraries, const Library *library);
 // Whether two ids in hex are the same, as far as perf's 20 bytes, padded with zeros, can tell.
+// The first may also be a Breakpad id, which is made of 16 bytes of the other.
 bool build_ids_agree(Text a, Text b);
 
 // A new table for symbols that the recording itself has for a path. NULL on failure.

@@ -5,6 +5,13 @@
 #include "base/parallel.h"
 #include "symbols/binary.h"
 
+bool symbol_search_check(Task *task, const SymbolSearch *options) {
+  FileStatus status;
+  return !options->symfs || !options->may_open_files ||
+         (os_path_status(options->symfs, &status) && status.is_folder) ||
+         task_fail(task, "the option symfs: '%.200s' is not a folder", options->symfs);
+}
+
 // ---- Loading ahead.
 
 void preload_plan(Preload *preload, const Libraries *libraries) {
@@ -114,7 +121,9 @@ static void use_binary(const Job *job) {
     uint64_t anchor = is_kernel ? symbol_table_address_of(table, anchor_name) : 0;
     for (size_t i = 0; i < count && (anchor || !is_kernel) && task_tick(job->task, 1); i++) {
       uint64_t address = is_kernel ? address_at(job, i) - libraries->kernel_anchor_address + anchor
-                                   : binary_address(binary, address_at(job, i));
+                         : libraries->counts_from_image
+                             ? binary_image_start(binary) + address_at(job, i)
+                             : binary_address(binary, address_at(job, i));
       if (address) addresses[i] = answer_from_table(job, i, table, address);
     }
     binary_add_lines(job->task, binary, addresses, count, job->answers);
@@ -234,7 +243,7 @@ static void publish(Libraries *libraries, const Library *library, Answers *answe
   for (size_t i = 0; i < library->locations.count && task_tick(builder->task, 1); i++) {
     const Frame *found = &answers->frames[i];
     uint32_t frame = library->locations.items[i].frame;
-    profile->frames.items[frame].name = ids[found->name];
+    if (found->name) profile->frames.items[frame].name = ids[found->name];
     nameless += !found->name;
     if (found->symbol_count)
       builder_symbolize(builder, frame, answers->symbols.items + found->first_symbol,

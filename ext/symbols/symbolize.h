@@ -5,6 +5,9 @@
 
 #include "symbols/host.h"
 
+// Fails the task if `symfs` is given and is no folder.
+bool symbol_search_check(Task *task, const SymbolSearch *options);
+
 // ---- Loading ahead. Most of the time of naming goes into reading the kernel's list and unpacking
 // debug information, which need no addresses. Other threads can do that while a recording is still
 // being read. They see only their jobs, and no result depends on which jobs were done.

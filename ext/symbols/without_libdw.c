@@ -16,6 +16,8 @@ void binary_close(Binary *binary) {}
 
 uint64_t binary_address(const Binary *binary, uint64_t file_offset) { return 0; }
 
+uint64_t binary_image_start(const Binary *binary) { return 0; }
+
 const SymbolTable *binary_symbols(Task *task, Binary *binary) { return NULL; }
 
 bool binary_add_lines(Task *task, Binary *binary, const uint64_t *addresses, size_t count,

@@ -7,6 +7,7 @@
 typedef enum {
   DIALECT_NONE,
   DIALECT_CPUPROFILE,
+  DIALECT_FIREFOX,
   DIALECT_HEAPPROFILE,
   DIALECT_SPEEDSCOPE,
   DIALECT_TRACE_EVENTS
@@ -20,14 +21,26 @@ typedef struct {
 } Sign;
 
 static const Sign SIGNS[] = {
-    {"traceEvents", NULL, DIALECT_TRACE_EVENTS},    {"ph", NULL, DIALECT_TRACE_EVENTS},
-    {"args", "cpuProfile", DIALECT_TRACE_EVENTS},   {"timeDeltas", NULL, DIALECT_CPUPROFILE},
-    {"nodes", "callFrame", DIALECT_CPUPROFILE},     {"nodes", "hitCount", DIALECT_CPUPROFILE},
-    {"head", "hitCount", DIALECT_CPUPROFILE},       {"head", "selfSize", DIALECT_HEAPPROFILE},
-    {"samples", "sf", DIALECT_TRACE_EVENTS},        {"samples", "nodeId", DIALECT_HEAPPROFILE},
-    {"shared", "frames", DIALECT_SPEEDSCOPE},       {"profiles", "events", DIALECT_SPEEDSCOPE},
-    {"profiles", "weights", DIALECT_SPEEDSCOPE},    {"profiles", "samples", DIALECT_SPEEDSCOPE},
+    {"traceEvents", NULL, DIALECT_TRACE_EVENTS},
+    {"ph", NULL, DIALECT_TRACE_EVENTS},
+    {"args", "cpuProfile", DIALECT_TRACE_EVENTS},
+    {"timeDeltas", NULL, DIALECT_CPUPROFILE},
+    {"nodes", "callFrame", DIALECT_CPUPROFILE},
+    {"nodes", "hitCount", DIALECT_CPUPROFILE},
+    {"head", "hitCount", DIALECT_CPUPROFILE},
+    {"head", "selfSize", DIALECT_HEAPPROFILE},
+    {"samples", "sf", DIALECT_TRACE_EVENTS},
+    {"samples", "nodeId", DIALECT_HEAPPROFILE},
+    {"shared", "frames", DIALECT_SPEEDSCOPE},
+    {"profiles", "events", DIALECT_SPEEDSCOPE},
+    {"profiles", "weights", DIALECT_SPEEDSCOPE},
+    {"profiles", "samples", DIALECT_SPEEDSCOPE},
     {"profiles", "startValue", DIALECT_SPEEDSCOPE},
+    {"meta", "preprocessedProfileVersion", DIALECT_FIREFOX},
+    {"meta", "stackwalk", DIALECT_FIREFOX},
+    {"threads", "stackTable", DIALECT_FIREFOX},
+    {"threads", "frameTable", DIALECT_FIREFOX},
+    {"shared", "stackTable", DIALECT_FIREFOX},
 };
 
 // Sections that tell nothing for certain, but can be longer than all that a probe is shown.
@@ -120,6 +133,8 @@ static Probe probe(Text start, bool is_all, JsonDialect dialect) {
 }
 
 Probe probe_cpuprofile(Text start, bool is_all) { return probe(start, is_all, DIALECT_CPUPROFILE); }
+
+Probe probe_firefox(Text start, bool is_all) { return probe(start, is_all, DIALECT_FIREFOX); }
 
 Probe probe_heapprofile(Text start, bool is_all) {
   return probe(start, is_all, DIALECT_HEAPPROFILE);

@@ -4,6 +4,7 @@
 #include "formats/format.h"
 
 Probe probe_cpuprofile(Text start, bool is_all);
+Probe probe_firefox(Text start, bool is_all);
 Probe probe_heapprofile(Text start, bool is_all);
 Probe probe_speedscope(Text start, bool is_all);
 Probe probe_trace_events(Text start, bool is_all);

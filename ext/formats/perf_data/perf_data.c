@@ -260,13 +260,6 @@ static bool finish(Recording *recording) {
          libraries_symbolize(&recording->libraries, &recording->preload);
 }
 
-static bool check_symfs(Task *task, const SymbolSearch *options) {
-  FileStatus status;
-  return !options->symfs || !options->may_open_files ||
-         (os_path_status(options->symfs, &status) && status.is_folder) ||
-         task_fail(task, "the option symfs: '%.200s' is not a folder", options->symfs);
-}
-
 static bool read_perf_data(Input *input, Builder *builder, const ReadOptions *options) {
   Task *task = builder->task;
   Recording recording = {
@@ -280,7 +273,8 @@ static bool read_perf_data(Input *input, Builder *builder, const ReadOptions *op
       .queue = {.handle = records_apply, .context = &recording, .bodies.task = task},
       .inflated.task = task,
       .joined.task = task};
-  if (check_symfs(task, &options->symbols) && read_form(&recording, input)) finish(&recording);
+  if (symbol_search_check(task, &options->symbols) && read_form(&recording, input))
+    finish(&recording);
   buffer_free(&recording.joined);
   buffer_free(&recording.inflated);
   inflater_free(recording.inflater);
