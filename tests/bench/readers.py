@@ -7,6 +7,7 @@ from functools import partial
 from typing import TextIO
 
 import make_call_graphs
+import make_firefox
 import make_trace_events
 import workloads
 from measure import Case, Other, Shell, time_command
@@ -17,6 +18,8 @@ BYTES_PER_SIZE = 10_000_000
 # Each is in a module make_NAME.py of its own.
 MAKERS: dict[str, Callable[[TextIO, int], None]] = {
     "callgrind from Xdebug": make_call_graphs.xdebug,
+    "Firefox Gecko": make_firefox.gecko,
+    "Firefox processed": make_firefox.processed,
     "trace events with durations": make_trace_events.durations,
     "trace events with samples": make_trace_events.samples,
 }

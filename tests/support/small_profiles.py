@@ -5,8 +5,10 @@ import zlib
 
 import archives
 import call_graphs
+import firefox_files as firefox
 import jfr_files as jfr
 import json_profiles as js
+import otlp_files as otlp
 import perf_data_files as perf
 import perfetto_traces as perfetto
 from perfspect_reports import WHOLE as PERFSPECT
@@ -117,11 +119,14 @@ def speedscope() -> bytes:
 INPUTS = {
     "callgrind": call_graphs.CALLGRIND,
     "cpuprofile": js.encode(js.cpuprofile()),
+    "firefox": firefox.encode(firefox.everything()),
+    "firefox.gecko": firefox.encode(firefox.gecko(), sort_keys=True),
     "folded": FOLDED,
     "folded.utf16.gz": gzip.compress(FOLDED.decode().encode("utf-16")),
     "heapprofile": heapprofile(),
     "heaptrack.zst": (DATA / "demo-alloc.heaptrack.zst").read_bytes(),
     "jfr": jfr.small_recording(),
+    "otlp": otlp.everything().file(),
     "perf-script": PERF_SCRIPT,
     "perf.data": perf_recording().file(),
     "perf.pipe": perf_recording().pipe(),
