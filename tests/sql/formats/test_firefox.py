@@ -34,7 +34,10 @@ def test_every_processed_layout_gives_the_same(db, version, sort_keys):
         (4000000, 7, 8, "app", "Main", 2, SCRIPT),
     ]
     assert rows(db, SYMBOLS) == [("draw", "app.js", 5, 2, 3)]
-    assert stacks(db, "p", granularity="library") == {("libui.so",): 1, ("libui.so", "app.js"): 3}
+    assert stacks(db, "p", granularity="library") == {
+        ("[libui.so]",): 1,
+        ("[libui.so]", "[app.js]"): 3,
+    }
     assert scalar(db, "SELECT format FROM flamegraph_info('p')") == "firefox"
 
 
