@@ -158,6 +158,12 @@ static int numeral_digit(const Numeral *numeral, int64_t position) {
   return at < numeral->fraction.size ? numeral->fraction.data[at] - '0' : 0;
 }
 
+static bool numeral_is_zero(const Numeral *numeral) {
+  for (size_t i = 0; i < numeral->whole.size + numeral->fraction.size; i++)
+    if (numeral_digit(numeral, (int64_t)i)) return false;
+  return true;
+}
+
 static bool numeral_scale(const Numeral *numeral, unsigned shift, int64_t *value) {
   int64_t kept = (int64_t)numeral->whole.size + numeral->exponent + shift;
   int64_t sum = 0;
@@ -189,6 +195,10 @@ bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals) {
   *decimals = written < 0 ? 0 : written > LIMIT_DECIMALS ? LIMIT_DECIMALS : (unsigned)written;
   for (; !numeral_scale(&numeral, *decimals, digits); --*decimals)
     if (!*decimals) return false;
+  if (!*digits && !numeral_is_zero(&numeral)) {
+    *digits = numeral.negative ? -1 : 1;
+    *decimals = LIMIT_DECIMALS + 1;
+  }
   for (; *decimals && *digits % 10 == 0; --*decimals) *digits /= 10;
   return true;
 }

@@ -59,7 +59,8 @@ size_t text_valid_size(Text text);
 bool text_to_integer(Text text, int64_t *value);
 bool text_to_hex(Text text, uint64_t *value); // with or without 0x
 // "-1.25", "1e-3": gives digits / 10^decimals, with no trailing zero, rounded to
-// LIMIT_DECIMALS or to as many as fit.
+// LIMIT_DECIMALS or to as many as fit. A number that this would round to 0 gives 1 or -1 with one
+// decimal more, so that it is neither taken for an integer nor lost unseen.
 bool text_to_decimal(Text text, int64_t *digits, unsigned *decimals);
 // The same number times 10^shift, rounded half away from zero: seconds to nanoseconds with 9.
 bool text_to_scaled(Text text, unsigned shift, int64_t *value);

@@ -1,6 +1,11 @@
 #include "formats/format.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
 #include "base/bounds.h"
+#include "base/os.h"
 #include "base/task.h"
 #include "formats/archived.h"
 #include "formats/readers.h"
@@ -9,12 +14,16 @@
 
 // ---- Formats that we know and do not read.
 
-#define SIGNATURE(literal) literal, sizeof(literal) - 1
+#define SIGNATURE(literal) SIGNATURE_AND(literal, "")
+#define SIGNATURE_AND(literal, later)                                                              \
+  {literal, sizeof(literal) - 1}, { later, sizeof(later) - 1 }
+#define DOTNET_TRACE "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"
+#define FROM_INSTRUMENTS "open it in speedscope, and export it from there"
 #define LEGACY_PPROF "a legacy pprof profile; convert it with `go tool pprof -proto BINARY FILE`"
 
 static const struct {
-  const char *signature;
-  size_t size;
+  Text signature;
+  Text later; // what must follow somewhere, if the signature alone is too common
   const char *advice;
 } FOREIGN_FORMATS[] = {
     {SIGNATURE("JAVA PROFILE 1.0"),
@@ -34,8 +43,23 @@ static const struct {
                             "--encode=perfetto.protos.Trace perfetto_trace.proto`"},
     {SIGNATURE("SIMPLEPERF\1"),
      "a report of `simpleperf report-sample`; give the perf.data that it was made from"},
-    {SIGNATURE("Nettrace\24"),
-     "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"},
+    {SIGNATURE("Nettrace\24"), DOTNET_TRACE},
+    {SIGNATURE("Nettrace\0"), DOTNET_TRACE},
+    {SIGNATURE_AND("desc: ", "\ntime_unit: "),
+     "a heap profile of Valgrind's massif; read it with `ms_print`, or record again with "
+     "`valgrind --xtree-memory=full`, which writes a callgrind file"},
+    {SIGNATURE("memray\0"), "a memray capture; convert it with `memray transform speedscope FILE`"},
+    {SIGNATURE_AND("go 1.", " trace\0"),
+     "a Go execution trace; take a profile from it with "
+     "`go tool trace -pprof=sched FILE`, or with net, sync or syscall for sched"},
+    {SIGNATURE_AND("<?xml", "<trace-query-result"),
+     "an export of Instruments; convert it with `inferno-collapse-xctrace FILE`"},
+    {SIGNATURE_AND("Weight\t", "Symbol Name"),
+     "a call tree copied from Instruments; " FROM_INSTRUMENTS},
+    {SIGNATURE_AND("Running Time\t", "Symbol Name"),
+     "a call tree copied from Instruments; " FROM_INSTRUMENTS},
+    {SIGNATURE("# tracer: "),
+     "the text of ftrace; record the events with `perf record -g -e EVENT`"},
     {SIGNATURE("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), LEGACY_PPROF},
     {SIGNATURE("\0\0\0\0\3\0\0\0\0\0\0\0"), LEGACY_PPROF},
     {SIGNATURE("SQLite format 3\0"), "an SQLite database; open or ATTACH it instead"},
@@ -45,22 +69,39 @@ static const struct {
 // What these first bytes are and how to convert them, to follow "this is "; or NULL.
 static const char *foreign_format_advice(Text start) {
   for (size_t i = 0; i < COUNT_OF(FOREIGN_FORMATS); i++)
-    if (text_starts_with(start, (Text){FOREIGN_FORMATS[i].signature, FOREIGN_FORMATS[i].size}))
+    if (text_starts_with(start, FOREIGN_FORMATS[i].signature) &&
+        text_contains(start, FOREIGN_FORMATS[i].later))
       return FOREIGN_FORMATS[i].advice;
   return NULL;
 }
 
-// ---- Formats that we read.
+void format_explain_folder(Task *task, const char *path) {
+  static const struct {
+    const char *member, *advice;
+  } FOLDERS[] = {
+      {"data.0", "a recording of `perf record --threads`; convert it with `perf script -i FOLDER`"},
+      {"kcore_dir", "a recording of `perf record --kcore`; give the file `data` in it"},
+      {"form.template", "a trace of Instruments; " FROM_INSTRUMENTS},
+  };
+  for (size_t i = 0; i < COUNT_OF(FOLDERS); i++) {
+    char member[PATH_MAX];
+    FileStatus status;
+    int size = snprintf(member, sizeof member, "%s/%s", path, FOLDERS[i].member);
+    if (size < 0 || (size_t)size >= sizeof member || !os_path_status(member, &status)) continue;
+    task_explain(task, "; this is %s", FOLDERS[i].advice);
+    return;
+  }
+}
 
-enum { FIRST_PROBE_BYTES = 16 << 10 };
+// ---- Formats that we read.
 
 // The more a format accepts, the later it stands.
 static const Format *const FORMATS[] = {
-    &PACKED_FORMAT,     &PERF_DATA_FORMAT,  &JFR_FORMAT,         &PSTATS_FORMAT,
-    &CALLGRIND_FORMAT,  &OTLP_FORMAT,       &PERFETTO_FORMAT,    &PPROF_FORMAT,
-    &FIREFOX_FORMAT,    &SPEEDSCOPE_FORMAT, &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT,
-    &CPUPROFILE_FORMAT, &HEAPTRACK_FORMAT,  &PERFSPECT_FORMAT,   &PERF_SCRIPT_FORMAT,
-    &FOLDED_FORMAT,
+    &PACKED_FORMAT,      &PERF_DATA_FORMAT,  &JFR_FORMAT,         &PSTATS_FORMAT,
+    &CALLGRIND_FORMAT,   &OTLP_FORMAT,       &PERFETTO_FORMAT,    &PPROF_FORMAT,
+    &FIREFOX_FORMAT,     &SPEEDSCOPE_FORMAT, &HEAPPROFILE_FORMAT, &TRACE_EVENTS_FORMAT,
+    &CPUPROFILE_FORMAT,  &HEAPTRACK_FORMAT,  &PERFSPECT_FORMAT,   &STACK_TEXT_FORMAT,
+    &PERF_SCRIPT_FORMAT, &FOLDED_FORMAT,
 };
 
 static void list_formats(Task *task) {
@@ -121,6 +162,23 @@ static const Format *detect(Input *input, Task *refusal) {
   }
 }
 
+// Detection sees only the start of a text, so the whole must bear it out. Only the readers of text
+// count lines.
+static bool check_detection(const Input *input, const Profile *profile, const Format *format) {
+  enum { HARMLESS_LINES = 5, LINES_PER_SKIPPED = 5 };
+  int64_t skipped = profile->skipped_count;
+  if (!input->line || skipped <= HARMLESS_LINES || skipped <= input->line / LINES_PER_SKIPPED)
+    return true;
+  task_fail(input->task,
+            "%" PRId64 " of %" PRId64 " lines cannot be used, so this may be something else; pass "
+            "{\"format\": \"%s\"} to read the rest. The first is ",
+            skipped, input->line, format->name);
+  if (profile->first_skipped.line != NO_NUMBER)
+    task_explain(input->task, "line %" PRId64 ": ", profile->first_skipped.line);
+  task_explain(input->task, "%s", pool_string(&profile->strings, profile->first_skipped.reason));
+  return false;
+}
+
 static bool read_into(Builder *builder, Input *input, const Format *format,
                       const ReadOptions *options) {
   Task *task = builder->task;
@@ -129,6 +187,7 @@ static bool read_into(Builder *builder, Input *input, const Format *format,
   builder->profile->format = builder_string(builder, text_of(format->name));
   // A profile of ours remembers what was skipped when it was first read.
   return task_ok(task) && format->read(input, builder, options) &&
+         (options->format || check_detection(input, builder->profile, format)) &&
          (!options->strict || profile_check_strict(task, builder->profile));
 }
 

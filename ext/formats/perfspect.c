@@ -112,13 +112,23 @@ static bool read_java_line(Reader *reader, Text line) {
   return folded_stacks_add(&reader->java, reader->input, line);
 }
 
+// A sample that could not be unwound leaves only its process. PerfSpect passes over such lines, and
+// they would make their side look shallow.
+static bool read_native_line(Reader *reader, Recording *recording, Text line) {
+  FoldedLine parsed;
+  if (folded_line_parse(line, &parsed) == LINE_STACK && !text_contains(parsed.stack, TEXT(";")))
+    return builder_skipped(reader->builder, reader->input->line, "a process without frames: '%.*s'",
+                           TEXT_SHOWN(line));
+  return folded_stacks_add(&recording->stacks, reader->input, line);
+}
+
 static bool read_line(Reader *reader, Text line) {
   Text title, content = text_trim(line);
   if (parse_title(line, &title)) return section_open(reader, title);
   if (!content.size || text_starts_with(content, TEXT("# "))) return true;
   switch (reader->section) {
-  case SECTION_FP: return folded_stacks_add(&reader->fp.stacks, reader->input, line);
-  case SECTION_DWARF: return folded_stacks_add(&reader->dwarf.stacks, reader->input, line);
+  case SECTION_FP: return read_native_line(reader, &reader->fp, line);
+  case SECTION_DWARF: return read_native_line(reader, &reader->dwarf, line);
   case SECTION_JAVA: return read_java_line(reader, line);
   case SECTION_SETTING:
     buffer_append(&reader->value, line);

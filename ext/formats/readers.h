@@ -14,6 +14,9 @@ typedef struct {
   const Reduction *reduction; // NULL keeps every sample
 } ReadOptions;
 
+// Probes see this much at first, and four times as much each time that they ask for more.
+enum { FIRST_PROBE_BYTES = 16 << 10 };
+
 typedef enum { PROBE_NO, PROBE_YES, PROBE_NEED_MORE } Probe;
 
 typedef struct {
@@ -39,5 +42,6 @@ extern const Format HEAPTRACK_FORMAT;
 extern const Format CALLGRIND_FORMAT;
 extern const Format PSTATS_FORMAT;
 extern const Format PERFSPECT_FORMAT;
+extern const Format STACK_TEXT_FORMAT;
 extern const Format PERF_SCRIPT_FORMAT;
 extern const Format FOLDED_FORMAT;

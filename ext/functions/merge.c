@@ -307,6 +307,7 @@ static bool add_row(Call *call, void *pointer, sqlite3_value **arguments) {
   if (value_is_null(arguments[STACK])) return true;
   merge->keeps_addresses = true;
   if (!merge_resume(merge, task, 0) || !match_metrics(sum, value, count)) return false;
+  merge->builder.strict = sum->row.options.read.strict;
   uint32_t row = merge_row(merge, callsite_of_stack(call, sum, arguments[STACK]), 0);
   if (row == NONE) return false;
   if (value) add_number(merge, sum->metrics[0], row, value, "value");

@@ -25,6 +25,7 @@ Profile *source_read(Call *call, sqlite3_value *argument, const ReadOptions *opt
     path = argument_string(task, argument, "a path");
     read.symbols.may_open_files = true;
     if (path) input = input_open_file(task, path);
+    if (path && !input) format_explain_folder(task, path);
   }
   Profile *profile = input ? format_read(input, &read) : NULL;
   input_close(input);

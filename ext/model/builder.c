@@ -343,17 +343,46 @@ bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t call
              : series_append(builder->task, builder->profile, series, ts, callsite, origin, values);
 }
 
-bool builder_align_decimals(Builder *builder, uint32_t index, int64_t *value, unsigned decimals) {
+static size_t count_zeros(const int64_t *values, size_t count) {
+  size_t zeros = 0;
+  for (size_t i = 0; i < count; i++) zeros += !values[i];
+  return zeros;
+}
+
+// Says how many values became 0.
+static size_t convert_values(Task *task, int64_t *values, size_t count, unsigned from,
+                             unsigned to) {
+  size_t zeros = to < from ? count_zeros(values, count) : 0;
+  return decimals_convert(task, values, count, from, to) && to < from
+             ? count_zeros(values, count) - zeros
+             : 0;
+}
+
+size_t builder_rescale(Builder *builder, uint32_t index, int64_t *value, unsigned decimals) {
   Task *task = builder->task;
-  if (!task_ok(task)) return false;
+  if (!task_ok(task)) return 0;
   Metric *metric = &builder->profile->metrics.items[index];
   unsigned before = metric->decimals;
-  metric->decimals = decimals_choose(&metric->magnitude, before, *value, decimals);
-  size_t rows = builder->profile->series.items[metric->series].count;
-  return (metric->decimals == before ||
-          (metric_materialize(task, builder->profile, metric) &&
-           decimals_convert(task, metric->values, rows, before, metric->decimals))) &&
-         decimals_convert(task, value, 1, decimals, metric->decimals);
+  if (decimals <= LIMIT_DECIMALS)
+    metric->decimals = decimals_choose(&metric->magnitude, before, *value, decimals);
+  size_t rows = builder->profile->series.items[metric->series].count, lost = 0;
+  if (metric->decimals != before && metric_materialize(task, builder->profile, metric))
+    lost = convert_values(task, metric->values, rows, before, metric->decimals);
+  return decimals == metric->decimals
+             ? lost
+             : lost + convert_values(task, value, 1, decimals, metric->decimals);
+}
+
+bool builder_lost_weights(Builder *builder, int64_t line, size_t count) {
+  for (size_t i = 0; i < count && task_tick(builder->task, 1); i++)
+    builder_skipped(builder, line,
+                    "a weight is too small to keep and counts as 0; give weights in a finer unit");
+  return task_ok(builder->task);
+}
+
+bool builder_align_decimals(Builder *builder, uint32_t metric, int64_t *value, unsigned decimals) {
+  return builder_lost_weights(builder, NO_NUMBER,
+                              builder_rescale(builder, metric, value, decimals));
 }
 
 // ---- Problems and metadata.

@@ -127,8 +127,12 @@ Profile *builder_take_series(Builder *builder);
 uint32_t builder_row(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
                      uint32_t origin);
 
-// Brings *value, which has `decimals`, and the metric's earlier values to one scale.
+// Brings *value, which has `decimals`, and the metric's earlier values to one scale. Each weight
+// that this rounds to 0 is noted as skipped.
 bool builder_align_decimals(Builder *builder, uint32_t metric, int64_t *value, unsigned decimals);
+// Its two halves, for a reader that knows the line. The first says how many weights became 0.
+size_t builder_rescale(Builder *builder, uint32_t metric, int64_t *value, unsigned decimals);
+bool builder_lost_weights(Builder *builder, int64_t line, size_t count);
 
 // ---- Notes. `line` may be NO_NUMBER; binary formats put the offset in the reason.
 

@@ -81,7 +81,8 @@ static Text unit_of(const Profile *profile, uint32_t metric) {
 static uint32_t find_bare_weights(const Profile *profile) {
   Text format = profile_text(profile, profile->format);
   bool is_pprof = text_equals(format, TEXT("pprof"));
-  if (!is_pprof && !text_equals(format, TEXT("folded")) && !text_equals(format, TEXT("speedscope")))
+  if (!is_pprof && !text_equals(format, TEXT("folded")) &&
+      !text_equals(format, TEXT("speedscope")) && !text_equals(format, TEXT("stack-text")))
     return NONE;
   for (uint32_t i = 0; i < profile->metrics.count; i++) {
     bool is_alone = profile->series.items[profile->metrics.items[i].series].metric_count == 1;

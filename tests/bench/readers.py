@@ -8,6 +8,7 @@ from typing import TextIO
 
 import make_call_graphs
 import make_firefox
+import make_stack_text
 import make_trace_events
 import workloads
 from measure import Case, Other, Shell, time_command
@@ -20,6 +21,7 @@ MAKERS: dict[str, Callable[[TextIO, int], None]] = {
     "callgrind from Xdebug": make_call_graphs.xdebug,
     "Firefox Gecko": make_firefox.gecko,
     "Firefox processed": make_firefox.processed,
+    **make_stack_text.MAKERS,
     "trace events with durations": make_trace_events.durations,
     "trace events with samples": make_trace_events.samples,
 }

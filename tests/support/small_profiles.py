@@ -11,6 +11,7 @@ import json_profiles as js
 import otlp_files as otlp
 import perf_data_files as perf
 import perfetto_traces as perfetto
+import stack_texts
 from perfspect_reports import WHOLE as PERFSPECT
 from pprof_files import Pprof
 from support import DATA, built_with
@@ -137,6 +138,12 @@ INPUTS = {
     "pprof.gz": (DATA / "demo-go-cpu.pb.gz").read_bytes(),
     "pstats": call_graphs.PSTATS,
     "speedscope": speedscope(),
+    "stack-text.bcc": stack_texts.BCC,
+    "stack-text.bpftrace": stack_texts.BPFTRACE,
+    "stack-text.dtrace": stack_texts.DTRACE,
+    "stack-text.jstack": stack_texts.JSTACK,
+    "stack-text.perf-report": stack_texts.PERF_REPORT,
+    "stack-text.sample": stack_texts.SAMPLE,
     "trace-events": trace_events(),
     "trace-events.durations": trace_durations(),
     "trace-events.rivals": trace_rivals(),

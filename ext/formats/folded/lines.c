@@ -13,6 +13,13 @@ Text name_without_offset(Text name) {
   return has_offset ? text_head(name, end - 3) : name;
 }
 
+bool has_joined_frames(Text stack) {
+  for (size_t i = 0; i < stack.size; i++)
+    if (stack.data[i] == ';' && (i + 1 == stack.size || !char_is_space(stack.data[i + 1])))
+      return true;
+  return false;
+}
+
 // Takes the last word off a trimmed text.
 static Text take_last_word(Text *text) {
   size_t start = text->size;

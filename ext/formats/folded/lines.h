@@ -7,6 +7,10 @@
 // The name less a trailing `+0x1f`.
 Text name_without_offset(Text name);
 
+// Whether a semicolon stands between two names, or ends the only one. In prose and in programs a
+// space follows it.
+bool has_joined_frames(Text stack);
+
 typedef enum { LINE_IGNORED, LINE_STACK, LINE_TOO_HEAVY, LINE_OTHER } LineKind;
 
 typedef struct {

@@ -86,10 +86,10 @@ static bool add_line(FoldedStacks *stacks, const Input *input, const Splitter *s
   stacks->stack_count++;
   const uint32_t *other_frames = line->other_frames ? splitter->frames.items + first_name : NULL;
   uint32_t series = builder->profile->metrics.items[stacks->metric].series;
-  return (builder_align_decimals(builder, stacks->metric, &weight, parsed->decimals) &&
-          builder_sample(builder, series, 0, stack_callsite(stacks, line, other_frames), 0,
-                         &weight)) ||
-         task_locate(builder->task, "line %" PRId64, input->line);
+  size_t lost = builder_rescale(builder, stacks->metric, &weight, parsed->decimals);
+  if (!builder_sample(builder, series, 0, stack_callsite(stacks, line, other_frames), 0, &weight))
+    return task_locate(builder->task, "line %" PRId64, input->line);
+  return !lost || builder_lost_weights(stacks->notes, input->line, lost);
 }
 
 bool folded_stacks_add(FoldedStacks *stacks, const Input *input, Text line) {
@@ -200,24 +200,51 @@ static bool folded_read(Input *input, Builder *builder, const ReadOptions *optio
   return task_ok(builder->task);
 }
 
-// Any text may end a line in a number, so stacks must outweigh the other lines. Lines with several
-// frames are better evidence.
+// ---- Detection
+
+// Whether a stack of one frame reads as a function or a thread does, and not as a sentence, a
+// setting, a directive or a row of numbers.
+static bool is_like_a_name(Text name) {
+  enum { MOST_SPACES = 2 }; // outside brackets
+  if (!name.size) return true;
+  bool is_directive = name.size > 1 && name.data[0] == '#' && name.data[1] >= 'a';
+  if (is_directive || strchr(":=,", name.data[name.size - 1])) return false;
+  size_t spaces = 0, depth = 0;
+  bool is_numbers = true;
+  for (size_t i = 0; i < name.size; i++) {
+    unsigned char c = (unsigned char)name.data[i];
+    depth += c == '(' || c == '<' || c == '[';
+    depth -= depth && (c == ')' || c == '>' || c == ']');
+    spaces += !depth && char_is_space((char)c);
+    is_numbers = is_numbers && (char_is_digit((char)c) || strchr(" \t.,:+-|", c));
+  }
+  return !is_numbers && spaces <= (char_is_digit(name.data[0]) ? 0 : MOST_SPACES);
+}
+
+// Any text may end a line in a number. So a line of several frames makes up for a few that are no
+// stacks, but it takes many lines of one frame to make up for one.
 static Probe folded_probe(Text start, bool is_all) {
-  size_t evidence = 0, others = 0;
+  enum { SEVERAL_FRAMES = 40, ONE_FRAME = 1, ODD_FRAME = -1, NO_STACK = -10 };
+  char line_end = text_contains(start, TEXT("\n")) ? '\n' : '\r';
+  int64_t evidence = 0, strays = 0;
+  bool saw_content = false;
   for (Text rest = start; rest.size;) {
-    Text text = text_split(&rest, '\n');
+    Text text = text_split(&rest, line_end);
     if (!is_all && text.data + text.size == start.data + start.size) break;
     FoldedLine line;
     LineKind kind = folded_line_parse(text, &line);
     if (kind == LINE_IGNORED) continue;
-    bool is_json_member = kind != LINE_OTHER && text_ends_with(line.stack, TEXT("\":"));
-    if (kind == LINE_OTHER || is_json_member || memchr(text.data, '\0', text.size))
-      others++;
+    saw_content = true;
+    if (kind == LINE_OTHER || text_ends_with(line.stack, TEXT("\":")) ||
+        memchr(text.data, '\0', text.size))
+      evidence += strays++ ? NO_STACK : ODD_FRAME; // one may be a tool's message
+    else if (has_joined_frames(line.stack))
+      evidence += SEVERAL_FRAMES;
     else
-      evidence += text_contains(line.stack, TEXT(";")) ? 8 : 1;
+      evidence += is_like_a_name(line.stack) ? ONE_FRAME : ODD_FRAME;
   }
-  if (!evidence && !others) return PROBE_NEED_MORE;
-  return evidence >= others ? PROBE_YES : PROBE_NO;
+  if (!saw_content) return PROBE_NEED_MORE;
+  return evidence > 0 ? PROBE_YES : PROBE_NO;
 }
 
 const Format FOLDED_FORMAT = {"folded", folded_probe, folded_read};

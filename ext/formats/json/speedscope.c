@@ -85,7 +85,7 @@ static bool read_amount(SpeedscopeReader *reader, Amount *amount) {
   unsigned decimals = 0;
   if (!text_to_decimal(json->text, &digits, &decimals))
     return json_reject(json, "a number within range");
-  reader->vanished += json_has_vanished(json, digits);
+  reader->vanished += decimals > LIMIT_DECIMALS;
   int64_t one = power_of_ten(decimals);
   *amount = (Amount){0};
   amount_add(json->task, amount, digits / one, digits % one * (BILLION / one));
@@ -340,8 +340,8 @@ static void add_track(SpeedscopeReader *reader, const Track *track, uint32_t met
     unsigned decimals = track->unit->shift ? 0 : amount_decimals(weight);
     int64_t value = amount_scaled(builder->task, weight, track->unit->shift + decimals);
     uint32_t node = reader->stacks.items[i];
-    if (!builder_align_decimals(builder, metric, &value, decimals))
-      task_locate(builder->task, "offset %" PRIu64, track->offset);
+    builder_rescale(builder, metric, &value, decimals); // count_vanished tells what this loses
+    if (!task_ok(builder->task)) task_locate(builder->task, "offset %" PRIu64, track->offset);
     builder_sample(builder, metric, 0, node == NONE ? NONE : callsites[node], origin, &value);
   }
 }

@@ -1,11 +1,13 @@
 // Recognises `perf script` text, and learns which fields it was printed with.
 #include "formats/perf_script/lines.h"
 
-enum { MOST_LINES = 2000, COMM_WIDTH = 16 };
+enum { MOST_LINES = 2000, COMM_WIDTH = 16, LEAST_DIGITS = 4 /* of an address */ };
 
 typedef struct {
   Layout layout;
   bool saw_certain_tid, saw_no_tid;
+  bool in_sample;     // a telling line came since the last foreign one
+  bool may_be_header; // the line before was counted as foreign, but frames may follow it
 } Survey;
 
 static bool is_stack_line(Text text) {
@@ -40,9 +42,57 @@ static bool is_convincing(const Header *header, Text text) {
   return (fields & FIELD_EVENT) && header->tid_is_certain && (fields & (FIELD_PERIOD | FIELD_CPU));
 }
 
+// Programs and tables also have lines that start with a number or a word like `add`, far indented.
+static bool is_telling_frame(Text text) {
+  enum { NARROW_TAB = 4, WIDE_TAB = 8 };
+  FrameLine frame;
+  if (!frame_line_parse(text, &frame)) return false;
+  Text rest = text;
+  Word address = word_take(&rest);
+  bool names_a_file = frame.has_library && (!frame.library.size || frame.library.data[0] == '/' ||
+                                            frame.library.data[0] == '[');
+  if (names_a_file) return true;
+  if (address.text.size < LEAST_DIGITS || !word_is_address(address)) return false;
+  if (frame.symbol.size &&
+      text_starts_with(text_from(text_trim(rest), frame.symbol.size), TEXT("+0x")))
+    return true;
+  size_t indent = address.width + 1 - ADDRESS_WIDTH;
+  return text.data[0] == '\t' ? indent == 1 : indent == NARROW_TAB || indent == WIDE_TAB;
+}
+
+// Without a time or an event, a header is little more than an address in a wide column. Lists of
+// symbols, dumps and tables of constants have those too.
+static bool is_telling_header(const Header *header, Text text) {
+  if (!is_convincing(header, text)) return false;
+  if ((header->fields & (FIELD_TIME | FIELD_EVENT)) || !header->frame.size) return true;
+  Text frame = header->frame, line = text;
+  Word first = word_take(&line);
+  bool starts_in_hex =
+      first.width == first.text.size && first.width == ADDRESS_WIDTH - 1 && word_is_address(first);
+  return is_telling_frame(frame) || (word_take(&frame).text.size >= LEAST_DIGITS &&
+                                     !starts_in_hex && !text_starts_with(text, TEXT("#define")));
+}
+
+static void weigh_line(Survey *survey, Text text, const Header *header, bool is_frame) {
+  Layout *layout = &survey->layout;
+  SourceLine source;
+  bool was_foreign = survey->may_be_header;
+  survey->may_be_header = false;
+  if ((is_frame && is_telling_frame(text)) || is_telling_header(header, text)) {
+    layout->telling_lines++;
+    layout->foreign_lines -= is_frame && was_foreign;
+    survey->in_sample = true;
+  } else if (!header->side_event.size &&
+             !(survey->in_sample &&
+               (is_frame || line_is_extra(text) || source_line_parse(text, &source)))) {
+    layout->foreign_lines++;
+    survey->may_be_header = true;
+    survey->in_sample = false;
+  }
+}
+
 static void survey_header(Survey *survey, const Header *header) {
   Layout *layout = &survey->layout;
-  layout->is_perf = true;
   if (header->side_event.size) return;
   if (!layout->has_headers || (header->fields & ~layout->fields & FIELD_TIME))
     layout->fields = header->fields;
@@ -60,7 +110,7 @@ Layout layout_infer(Text start, bool is_all) {
   for (size_t lines = 0; rest.size && lines < MOST_LINES;) {
     Text text = text_split(&rest, '\n');
     if (!is_all && text.data + text.size == start.data + start.size) break;
-    if (text_starts_with(text, TEXT("# captured on"))) layout->is_perf = true;
+    if (text_starts_with(text, TEXT("# captured on"))) layout->has_file_header = true;
     if (line_is_comment(text)) continue;
     if (!text_trim(text).size) {
       follows_header = follows_stack = false;
@@ -68,9 +118,11 @@ Layout layout_infer(Text start, bool is_all) {
     }
     layout->saw_content = true;
     Header parsed = header_parse(text, true);
-    if (is_stack_line(text) || line_is_bare_frame(text, &parsed)) {
+    bool is_frame = is_stack_line(text) || line_is_bare_frame(text, &parsed);
+    weigh_line(&survey, text, &parsed, is_frame);
+    if (is_frame) {
       if (follows_header) survey_header(&survey, &header);
-      layout->is_perf = follows_stack = true;
+      follows_stack = true;
       follows_header = false;
       lines++;
     } else if (!follows_stack || !char_is_space(text.data[0])) {

@@ -82,7 +82,9 @@ bool line_is_bare_frame(Text text, const Header *header);
 // ---- What the start of a file tells about all of it
 
 typedef struct {
-  bool is_perf;     // some line can hardly be anything else
+  size_t telling_lines; // that can hardly be anything but perf's
+  size_t foreign_lines; // that are no part of a sample
+  bool has_file_header;
   bool saw_content; // a line that is neither blank nor a comment
   bool has_headers; // false for -F ip,sym
   bool has_tids;

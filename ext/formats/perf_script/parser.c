@@ -192,7 +192,8 @@ static bool read_header_or_other(Parser *parser, Text text, const Header *header
 bool parser_line(Parser *parser, Text text, const Header *header) {
   parser->input->line++;
   if ((!text.size || char_is_space(text.data[text.size - 1])) && !text_trim(text).size)
-    return read_blank(parser);
+    return text.size && !parser->input->line_was_ended ? skip_line(parser, "", text)
+                                                       : read_blank(parser);
   if (text.data[0] == '\t') return read_frame(parser, text);
   if (line_is_comment(text)) return read_comment(parser, text);
   if (header) return read_header_or_other(parser, text, header);

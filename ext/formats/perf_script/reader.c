@@ -155,7 +155,8 @@ static bool perf_script_read(Input *input, Builder *builder, const ReadOptions *
 
 static Probe perf_script_probe(Text start, bool is_all) {
   Layout layout = layout_infer(start, is_all);
-  return layout.is_perf ? PROBE_YES : layout.saw_content ? PROBE_NO : PROBE_NEED_MORE;
+  if (!layout.saw_content) return is_all && layout.has_file_header ? PROBE_YES : PROBE_NEED_MORE;
+  return 2 * layout.telling_lines > layout.foreign_lines ? PROBE_YES : PROBE_NO;
 }
 
 const Format PERF_SCRIPT_FORMAT = {"perf-script", perf_script_probe, perf_script_read};

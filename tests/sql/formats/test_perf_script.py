@@ -327,7 +327,7 @@ def test_a_cut_off_last_line_is_a_problem(db):
     whole = {len(HEADER) - 2, len(HEADER) - 1, SAMPLE.index(")") + 1, SAMPLE.rindex(")") + 1}
     for size in range(1, len(SAMPLE)):
         import_profile(db, (SAMPLE + SAMPLE[:size]).encode(), replace=True)
-        is_cut = size not in whole and SAMPLE[:size].rpartition("\n")[2].strip() != ""
+        is_cut = size not in whole and SAMPLE[:size].rpartition("\n")[2] != ""
         assert ["cut off" in reason for _, reason in problems(db)] == [True] * is_cut, SAMPLE[:size]
         assert {name for stack in stacks(db, "p") for name in stack} <= {*MAIN_LEAF, "[no stack]"}
         assert set(metrics(db, "p")) == {"cycles", "samples"}

@@ -95,7 +95,17 @@ def test_merge_against_a_naive_model(db, seed):
         texts.append(text)
     expected = naive_deepest(*sides)
     assert stacks(db, deepest(db, *(text.encode() for text in texts))) == expected
-    assert stacks(db, sections(*zip(["perf_fp", "perf_dwarf"], texts))) == expected
+    framed = [Counter({s: weight for s, weight in side.items() if len(s) > 1}) for side in sides]
+    report = sections(*zip(["perf_fp", "perf_dwarf"], texts))
+    expected = naive_deepest(*framed) if all(framed) else framed[0] or framed[1]
+    assert stacks(db, report, format="perfspect") == expected
+
+
+def test_a_process_without_frames_does_not_make_its_side_shallow(db):
+    dwarf, fp = "app 10\napp;main;run;work 10\n", "app;run;work 20\n"
+    import_profile(db, sections(("perf_dwarf", dwarf), ("perf_fp", fp)))
+    assert stacks(db, "p") == {("app", "main", "run", "work"): 20}
+    assert problems(db) == [(2, "a process without frames: 'app 10'")]
 
 
 def recording(*samples):

@@ -1,0 +1,175 @@
+#include "formats/stack_text/dialect.h"
+
+#include <inttypes.h>
+
+#include "base/bounds.h"
+#include "formats/folded/lines.h"
+#include "formats/perf_script/lines.h"
+
+// ---- Lines
+
+bool take_prefix(Text *text, Text prefix) {
+  if (!text_starts_with(*text, prefix)) return false;
+  *text = text_from(*text, prefix.size);
+  return true;
+}
+
+bool take_until(Text *rest, Text separator, Text *before) {
+  const char *found =
+      rest->size ? memmem(rest->data, rest->size, separator.data, separator.size) : NULL;
+  if (!found) return false;
+  *before = text_head(*rest, (size_t)(found - rest->data));
+  *rest = text_from(*rest, before->size + separator.size);
+  return true;
+}
+
+bool is_digits(Text text) {
+  for (size_t i = 0; i < text.size; i++)
+    if (!char_is_digit(text.data[i])) return false;
+  return text.size > 0;
+}
+
+static Line line_of(Text text) {
+  take_prefix(&text, TEXT("^C")); // the terminal's echo of the key that stops a tracer
+  Text trimmed = text_trim(text);
+  return (Line){trimmed, (size_t)(trimmed.data - text.data)};
+}
+
+bool line_take(Text *rest, bool is_all, Line *line) {
+  size_t size = rest->size;
+  if (!size) return false;
+  Text text = text_split(rest, '\n');
+  *line = line_of(text);
+  return is_all || text.size < size;
+}
+
+bool stack_text_line(StackText *reader, Line *line) {
+  for (Text text; input_line(reader->input, &text);) {
+    *line = line_of(text);
+    if (line->text.size) return true;
+    if (line->indent && !reader->input->line_was_ended) stack_text_skip(reader, "", line->text);
+  }
+  return false;
+}
+
+bool stack_text_skip(StackText *reader, const char *why, Text text) {
+  if (!reader->input->line_was_ended) why = "the last line is cut off";
+  return builder_skipped(reader->builder, reader->input->line, "%s: '%.*s'", why, TEXT_SHOWN(text));
+}
+
+void stack_text_fail_if_skipped(StackText *reader) {
+  const Profile *profile = reader->builder->profile;
+  if (profile->skipped_count)
+    task_fail(reader->task, "no stack can be read; line %" PRId64 ": %s",
+              profile->first_skipped.line,
+              pool_string(&profile->strings, profile->first_skipped.reason));
+}
+
+bool line_is_remark(Text text) {
+  static const char *const STARTS[] = {"Attaching ",
+                                       "Attached ",
+                                       "Detaching",
+                                       "Tracing ",
+                                       "Sampling ",
+                                       "CPU     ID",
+                                       "dtrace: description ",
+                                       "dtrace: script ",
+                                       "dtrace: pid "};
+  for (size_t i = 0; i < COUNT_OF(STARTS); i++)
+    if (text_starts_with(text, text_of(STARTS[i]))) return true;
+  return line_is_comment(text);
+}
+
+// ---- Frames
+
+// The name less `+0x1c` or `+18`.
+static Text without_any_offset(Text name) {
+  size_t end = name.size;
+  while (end && char_is_digit(name.data[end - 1])) end--;
+  bool is_decimal = end < name.size && end > 1 && name.data[end - 1] == '+';
+  return is_decimal ? text_head(name, end - 1) : name_without_offset(name);
+}
+
+static bool has_offset(Text name) { return without_any_offset(name).size < name.size; }
+
+void frame_parts_locate(FrameParts *parts, Text place) {
+  size_t end = place.size;
+  while (end && place.data[end - 1] != ':') end--;
+  int64_t line;
+  if (end < 2 || !text_to_integer(text_from(place, end), &line)) return;
+  parts->file = text_head(place, end - 1);
+  parts->line = line > 0 ? line : NO_NUMBER;
+}
+
+// Short words such as `add` and `face` are hexadecimal too, but no code lies that low.
+static bool starts_with_address(Text text) {
+  enum { LEAST_DIGITS = 6 };
+  uint64_t address;
+  Text word = word_take(&text).text;
+  return text.size && word.size >= LEAST_DIGITS && text_to_hex(word, &address);
+}
+
+FrameParts traced_frame_parse(Text text) {
+  FrameParts parts = {.line = NO_NUMBER};
+  Text rest = text, before;
+  Text first = word_take(&rest).text;
+  if (take_prefix(&first, TEXT("#")) && is_digits(first) && rest.size) text = text_trim(rest);
+  // Some of bcc's tools print Python's bytes.
+  if (text.size > 3 && text_ends_with(text, TEXT("'")) && take_prefix(&text, TEXT("b'")))
+    text.size--;
+  FrameLine addressed;
+  if (starts_with_address(text) && frame_line_parse(text, &addressed)) {
+    parts.address = addressed.address;
+    parts.library = addressed.library;
+    text = addressed.symbol;
+  }
+  take_prefix(&text, TEXT("[inlined] "));
+  Text place = text, library = text;
+  if (take_until(&place, TEXT("@"), &before) && has_offset(before)) { // `f+18@FILE:LINE`
+    frame_parts_locate(&parts, place);
+    text = before;
+  } else if (text_ends_with(text, TEXT("]")) && take_until(&library, TEXT(" ["), &before) &&
+             has_offset(before)) { // `f+0x12 [LIBRARY]`
+    parts.library = text_head(library, library.size - 1);
+    text = before;
+  }
+  parts.name = without_any_offset(text);
+  return parts;
+}
+
+uint32_t stack_text_frame(StackText *reader, Text text, FrameParser parse) {
+  uint32_t frame = memo_find(&reader->frame_by_text, text);
+  if (frame != NONE) return frame;
+  Builder *builder = reader->builder;
+  FrameParts parts = parse(text);
+  Symbol symbol = {.name = builder_string(builder, parts.name),
+                   .source_file = builder_string(builder, parts.file),
+                   .line = parts.line};
+  Mapping library = {.name = builder_string(builder, parts.library)};
+  frame = builder_frame(builder, symbol.name, builder_mapping(builder, library), parts.address,
+                        &symbol, symbol.source_file != NO_STRING);
+  return frame != NONE && memo_add(reader->task, &reader->frame_by_text, text, frame) ? frame
+                                                                                      : NONE;
+}
+
+// ---- Stacks
+
+bool stack_text_push(StackText *reader, uint32_t frame) {
+  if (reader->frames.count == LIMIT_STACK_DEPTH)
+    return task_fail(reader->task,
+                     "line %" PRId64 ": a stack is deeper than the limit of %d frames",
+                     reader->input->line, LIMIT_STACK_DEPTH);
+  return frame != NONE && VECTOR_PUSH(reader->task, &reader->frames, frame);
+}
+
+uint32_t stack_text_callsite(StackText *reader, uint32_t root) {
+  while (reader->frames.count)
+    root = builder_callsite(reader->builder, root, reader->frames.items[--reader->frames.count]);
+  return root;
+}
+
+bool stack_text_count(StackText *reader, Text digits, int64_t *count) {
+  return text_to_integer(digits, count) ||
+         task_fail(reader->task, "line %" PRId64 ": the count %.*s overflows 64 bits",
+                   reader->input->line, TEXT_SHOWN(digits));
+}
