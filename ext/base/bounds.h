@@ -22,9 +22,9 @@
 #define LIMIT_GROUPINGS 32
 #define LIMIT_METRICS 1000
 #define LIMIT_GRAPH_EVENTS 64
-// A tree that is estimated from a call graph is cut past this many frames, plus so many for each of
-// the graph's lines and calls.
-#define LIMIT_ESTIMATED_FRAMES 1000000
+// The trees that are estimated from a call graph share this many frames. Each also has so many for
+// each of the graph's lines and calls, and is cut past that.
+#define LIMIT_ESTIMATED_FRAMES 2000000
 #define LIMIT_FRAMES_PER_SITE 16
 #define LIMIT_METADATA_KEYS 1000
 #define LIMIT_DECIMALS 9

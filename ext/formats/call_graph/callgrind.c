@@ -4,6 +4,8 @@
 
 #include "base/bounds.h"
 #include "formats/call_graph/estimate.h"
+#include "formats/call_graph/index.h"
+#include "formats/id_cache.h"
 #include "formats/readers.h"
 
 enum { MOST_POSITIONS = 3 }; // instr, bb and line
@@ -15,9 +17,8 @@ typedef struct {
   Builder *builder;
   CallGraph graph;
   IntMap names[NAME_KINDS]; // by the number that stands for them
-  // Each numbers pairs: a scope is an origin and an object, a function a scope and a name, a source
-  // a function and a file, a site of its own a source and a line, a call that site and a callee.
-  IntMap scopes, functions, sources, lines, calls;
+  IdCache cached_names[NAME_KINDS];
+  GraphIndex index;
   Pool event_names; // by metric + 1
 
   // From the header of the part at hand.
@@ -33,8 +34,8 @@ typedef struct {
   StringId object, file, function_file, name;
   StringId callee_object, callee_file, callee_name;
   bool has_callee_object, is_in_call;
-  uint32_t function, source, site; // each NONE until needed
-  int64_t line, site_line;
+  uint32_t function; // NONE until needed
+  int64_t line;
 } Reader;
 
 // ---- Probing.
@@ -120,75 +121,46 @@ static bool read_name(Reader *reader, Text text, NameKind kind, StringId *name) 
   bool is_numbered = size > 1 && size < text.size && text.data[0] == '(' && text.data[size] == ')';
   if (is_numbered) text = skip_spaces(text_from(text, size + 1));
   if (is_numbered && !text.size) {
-    *name = int_map_get(&reader->names[kind], number);
+    *name = id_cache_get(&reader->cached_names[kind], number);
+    if (*name == NONE) *name = int_map_get(&reader->names[kind], number);
     if (*name != NONE) return true;
-    // pprof numbers an empty file or object name so.
+    // For a file or an object, this may be how an empty name gets its number.
     if (kind == FUNCTION_NAMES)
       return task_fail(reader->task, "function (%" PRIu64 ") is not defined", number);
   }
   bool is_unknown = kind != FUNCTION_NAMES && (!text.size || text_equals(text, TEXT("???")));
   *name = is_unknown ? NO_STRING : builder_string(reader->builder, text);
-  return task_ok(reader->task) &&
-         (!is_numbered || int_map_set(reader->task, &reader->names[kind], number, *name));
+  if (is_numbered && int_map_set(reader->task, &reader->names[kind], number, *name))
+    id_cache_put(reader->task, &reader->cached_names[kind], reader->names[kind].count, number,
+                 *name);
+  return task_ok(reader->task);
 }
 
 // ---- Functions and sites.
 
-static uint32_t number_pair(Task *task, IntMap *map, uint32_t high, uint32_t low, size_t fresh) {
-  return task_ok(task) ? int_map_intern(task, map, int_map_pair(high, low), (uint32_t)fresh) : NONE;
-}
-
-// As in every result, a function is a name in an object, whatever its file.
-static uint32_t find_function(Reader *reader, StringId object, StringId name, StringId file) {
-  Task *task = reader->task;
+static uint32_t function_named(Reader *reader, StringId object, StringId name, StringId file) {
   Builder *builder = reader->builder;
   if (reader->origin == NONE) {
     uint32_t process = builder_process(builder, reader->pid, reader->command);
     uint32_t thread = builder_thread(builder, process, reader->tid, NO_STRING);
     reader->origin = builder_origin(builder, thread, NO_NUMBER, NO_STRING);
   }
-  size_t fresh = reader->graph.functions.count;
-  uint32_t scope = number_pair(task, &reader->scopes, reader->origin, object, reader->scopes.count);
-  uint32_t function = number_pair(task, &reader->functions, scope, name, fresh);
-  if (function != fresh) return function;
-  GraphFunction added = {{.name = name, .source_file = file, .line = NO_NUMBER},
-                         builder_mapping(builder, (Mapping){.name = object}),
-                         reader->origin};
-  return VECTOR_PUSH(task, &reader->graph.functions, added) ? function : NONE;
-}
-
-static uint32_t find_site(Reader *reader, IntMap *map, uint32_t high, uint32_t low,
-                          uint32_t callee) {
-  size_t fresh = reader->graph.sites.count;
-  uint32_t site = number_pair(reader->task, map, high, low, fresh);
-  if (site != fresh) return site;
-  Site added = {reader->function, callee, reader->file,
-                reader->site_line ? reader->site_line : NO_NUMBER};
-  return VECTOR_PUSH(reader->task, &reader->graph.sites, added) ? site : NONE;
+  return index_function(&reader->index, (FunctionName){reader->origin, object, name}, file);
 }
 
 static uint32_t site_at_hand(Reader *reader) {
-  int64_t line = reader->line > 0 && reader->line <= INT32_MAX ? reader->line : 0;
-  if (reader->function == NONE) {
-    reader->function = find_function(reader, reader->object, reader->name, reader->function_file);
-    reader->source = NONE;
+  if (reader->function == NONE)
+    reader->function = function_named(reader, reader->object, reader->name, reader->function_file);
+  Site site = {reader->function, NONE, reader->file,
+               reader->line > 0 && reader->line <= INT32_MAX ? (uint32_t)reader->line : 0};
+  if (reader->is_in_call) {
+    site.callee = function_named(
+        reader, reader->has_callee_object ? reader->callee_object : reader->object,
+        reader->callee_name, reader->callee_file ? reader->callee_file : reader->file);
+    reader->has_callee_object = false;
+    reader->callee_file = NO_STRING;
   }
-  if (reader->source == NONE) {
-    reader->source = number_pair(reader->task, &reader->sources, reader->function, reader->file,
-                                 reader->sources.count);
-    reader->site = NONE;
-  }
-  if (reader->site == NONE || line != reader->site_line) {
-    reader->site_line = line;
-    reader->site = find_site(reader, &reader->lines, reader->source, (uint32_t)line, NONE);
-  }
-  if (!reader->is_in_call) return reader->site;
-  uint32_t callee =
-      find_function(reader, reader->has_callee_object ? reader->callee_object : reader->object,
-                    reader->callee_name, reader->callee_file ? reader->callee_file : reader->file);
-  reader->has_callee_object = false;
-  reader->callee_file = NO_STRING;
-  return find_site(reader, &reader->calls, reader->site, callee, callee);
+  return index_site(&reader->index, site);
 }
 
 // ---- The body.
@@ -249,7 +221,6 @@ static bool read_place(Reader *reader, Text line, bool *is_known) {
   }
   if (take_key(&line, TEXT("fl=")) || take_key(&line, TEXT("fi=")) ||
       take_key(&line, TEXT("fe="))) {
-    reader->source = NONE;
     return read_name(reader, line, FILE_NAMES, &reader->file);
   }
   if (take_key(&line, TEXT("cfn=")))
@@ -403,11 +374,13 @@ static bool callgrind_read(Input *input, Builder *builder, const ReadOptions *op
                    .tid = NO_NUMBER,
                    .origin = NONE,
                    .function = NONE};
-  bool ok = read_lines(&reader, input);
-  IntMap *maps[] = {&reader.scopes, &reader.functions, &reader.sources, &reader.lines,
-                    &reader.calls};
-  for (size_t i = 0; i < COUNT_OF(maps); i++) int_map_free(maps[i]);
-  for (size_t i = 0; i < NAME_KINDS; i++) int_map_free(&reader.names[i]);
+  reader.index = (GraphIndex){.builder = builder, .graph = &reader.graph};
+  bool ok = read_lines(&reader, input) && index_outer_functions(&reader.index);
+  index_free(&reader.index);
+  for (size_t i = 0; i < NAME_KINDS; i++) {
+    int_map_free(&reader.names[i]);
+    memory_free(reader.cached_names[i].items);
+  }
   ok = ok && graph_estimate_stacks(builder, &reader.graph);
   graph_free(&reader.graph);
   pool_free(&reader.event_names);

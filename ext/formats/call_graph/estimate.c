@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
   Growth growth;
   uint32_t series;
+  size_t spare_frames; // what the metrics so far have left of LIMIT_ESTIMATED_FRAMES
   VECTOR(Claim) claims;
   Pieces own, samples; // of the function at hand
   Indices places;      // by callsite + 1: where merge_equal last put it
@@ -228,9 +229,12 @@ static bool grow_metric(Estimator *estimator, const GraphMetric *metric) {
   builder_metric(flow->builder, metric->name, metric->unit);
   growth->grain = choose_grain(flow);
   growth->steps = 0;
+  growth->budget = estimator->spare_frames + LIMIT_FRAMES_PER_SITE * flow->graph->sites.count;
   growth->was_cut = false;
   for (size_t group = flow->group_starts.count - 1; group-- && task_ok(growth->task);)
     grow_group(estimator, (uint32_t)group);
+  size_t unused = growth_is_over_budget(growth) ? 0 : growth->budget - growth->steps;
+  if (unused < estimator->spare_frames) estimator->spare_frames = unused;
   return add_negative_costs(estimator, metric) &&
          (!growth->was_cut ||
           builder_problem(flow->builder, NO_NUMBER,
@@ -252,8 +256,8 @@ bool graph_estimate_stacks(Builder *builder, const CallGraph *graph) {
       .growth = {.task = task,
                  .flow = &flow,
                  .arrived = NEW(task, Pieces, graph->functions.count),
-                 .frames = memory_nones(task, graph->sites.count + graph->functions.count),
-                 .budget = LIMIT_ESTIMATED_FRAMES + LIMIT_FRAMES_PER_SITE * graph->sites.count}};
+                 .frames = memory_nones(task, graph->sites.count + graph->functions.count)},
+      .spare_frames = LIMIT_ESTIMATED_FRAMES};
   if (flow_start(&flow, builder, graph))
     for (size_t i = 0; i < graph->metrics.count && task_ok(task); i++)
       if (flow_balance(&flow, &graph->metrics.items[i]))

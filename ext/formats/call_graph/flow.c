@@ -143,7 +143,6 @@ static void sum_what_leaves(Flow *flow, Group *group) {
   for (size_t i = 0; i < group->count; i++) {
     uint32_t function = group->members[i];
     Passage *passage = &flow->passages[function];
-    *passage = (Passage){.fraction = passage->fraction};
     for (uint32_t at = flow->inside.first[function]; at < flow->inside.first[function + 1]; at++)
       if (!flow_stays_in_group(flow, flow->inside.sites[at]))
         passage->leaves += flow->amounts[flow->inside.sites[at]];
@@ -179,8 +178,10 @@ static void choose_cumulative(Flow *flow, const GraphMetric *metric, const Group
   for (size_t i = 0; i < group->count; i++) {
     Passage *passage = &flow->passages[group->members[i]];
     int64_t wanted = knows_cumulative(metric)
-                         ? cumulative_in_file(flow, metric, group->members[i])
+                         ? passage->in_file
                          : portion(group->total, (int64_t)(passage->fraction * 0x1p52), 1LL << 52);
+    uint32_t outer = flow->graph->functions.items[group->members[i]].outer;
+    if (outer != NONE) wanted = smaller(wanted, flow->passages[outer].in_file);
     passage->through =
         larger(smaller(wanted, group->total), larger(passage->enters, passage->leaves));
     if (group->total) passage->fraction = (double)passage->through / (double)group->total;
@@ -223,8 +224,10 @@ static void place_roots(Flow *flow, const GraphMetric *metric, const Group *grou
 }
 
 static int compare_passages(const void *context, uint32_t a, uint32_t b) {
-  const Passage *passages = context;
-  return number_compare(passages[b].through, passages[a].through);
+  const Flow *flow = context;
+  const GraphFunction *functions = flow->graph->functions.items;
+  int order = number_compare(flow->passages[b].through, flow->passages[a].through);
+  return order ? order : (functions[a].outer != NONE) - (functions[b].outer != NONE);
 }
 
 static bool balance_group(Flow *flow, const GraphMetric *metric, Group group) {
@@ -232,8 +235,7 @@ static bool balance_group(Flow *flow, const GraphMetric *metric, Group group) {
   sum_what_leaves(flow, &group);
   int64_t unexplained = fit_what_enters(flow, &group, metric->calls_are_ratios);
   choose_cumulative(flow, metric, &group);
-  if (group.count > 1)
-    sort_indices(task, group.members, group.count, compare_passages, flow->passages);
+  if (group.count > 1) sort_indices(task, group.members, group.count, compare_passages, flow);
   place_roots(flow, metric, &group, unexplained);
   for (size_t i = 0; metric->calls_are_ratios && i < group.count; i++)
     scale_inner_ratios(flow, group.members[i]);
@@ -266,8 +268,8 @@ static bool report_differences(const Flow *flow, const GraphMetric *metric) {
   int64_t largest = 0;
   for (uint32_t function = 0; function < flow->graph->functions.count; function++) {
     if (!metric->cumulative.count && is_in_cycle(flow, function)) continue;
-    int64_t difference = llabs(cumulative_in_tree(flow, metric, function) -
-                               cumulative_in_file(flow, metric, function));
+    int64_t difference =
+        llabs(cumulative_in_tree(flow, metric, function) - flow->passages[function].in_file);
     if (difference <= metric->rounding) continue;
     count++;
     if (difference > largest) largest = difference, worst = function;
@@ -279,7 +281,7 @@ static bool report_differences(const Flow *flow, const GraphMetric *metric) {
                          " for %" PRId64,
                          TEXT_SHOWN(metric->name), count, count == 1 ? " differs" : "s differ",
                          name_of(flow, worst), cumulative_in_tree(flow, metric, worst),
-                         cumulative_in_file(flow, metric, worst));
+                         flow->passages[worst].in_file);
 }
 
 static bool report_cycles(const Flow *flow) {
@@ -315,6 +317,9 @@ bool flow_balance(Flow *flow, const GraphMetric *metric) {
     return false;
   for (uint32_t site = 0; site < flow->graph->sites.count; site++)
     flow->amounts[site] = larger(0, graph_cost(metric, site));
+  for (uint32_t i = 0; i < flow->graph->functions.count; i++)
+    flow->passages[i] = (Passage){.in_file = cumulative_in_file(flow, metric, i),
+                                  .fraction = flow->passages[i].fraction};
   const uint32_t *starts = flow->group_starts.items;
   for (size_t i = 0; i + 1 < flow->group_starts.count; i++)
     if (!balance_group(flow, metric,

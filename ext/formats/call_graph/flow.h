@@ -10,7 +10,8 @@ typedef struct {
 } SitesByFunction;
 
 typedef struct {
-  int64_t through; // the cumulative value
+  int64_t in_file; // the cumulative value that the file gives
+  int64_t through; // and the one that the tree gets
   int64_t enters;  // from outside its group, with `root`
   int64_t root;    // with no caller
   int64_t leaves;  // as its own cost, or in calls to other groups

@@ -7,6 +7,7 @@
 typedef struct {
   Symbol symbol;
   uint32_t mapping, origin;
+  uint32_t outer; // a function that is always on the stack when this one is, or NONE
 } GraphFunction;
 
 // A place in a function that has costs: its own, or those of its calls to one function from there.
@@ -14,7 +15,7 @@ typedef struct {
   uint32_t function; // NONE for calls from outside the recording
   uint32_t callee;   // NONE for the function's own costs
   StringId source_file;
-  int64_t line;
+  uint32_t line; // 0 if not known
 } Site;
 
 typedef struct {

@@ -9,6 +9,7 @@ uint32_t growth_step(Growth *growth, uint32_t parent, uint32_t function, uint32_
     if (site != NONE) {
       symbol.source_file = graph->sites.items[site].source_file;
       symbol.line = graph->sites.items[site].line;
+      if (!symbol.line) symbol.line = NO_NUMBER;
     }
     *frame = builder_frame(builder, symbol.name, graph->functions.items[function].mapping, 0,
                            &symbol, symbol_has_place(symbol));

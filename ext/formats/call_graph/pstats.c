@@ -99,7 +99,7 @@ static uint32_t find_function(Reader *reader, const PythonObject *key) {
       symbol.start_line = (uint32_t)symbol.line;
     uint32_t mapping = builder_mapping(reader->builder, (Mapping){.name = symbol.source_file});
     (void)(VECTOR_PUSH(reader->task, &reader->graph.functions,
-                       (GraphFunction){symbol, mapping, 0}) &&
+                       (GraphFunction){symbol, mapping, 0, NONE}) &&
            VECTOR_PUSH(reader->task, &reader->graph.metrics.items[TIME].cumulative, 0));
   }
   return task_tick(reader->task, 1) ? id - 1 : NONE;
@@ -114,7 +114,7 @@ static bool add_site(Reader *reader, uint32_t function, uint32_t callee, int64_t
     return task_fail(task, "the functions share their callers by reference, as no profiler's do");
   Symbol symbol = function == NONE ? (Symbol){0} : graph->functions.items[function].symbol;
   return VECTOR_PUSH(task, &graph->sites,
-                     (Site){function, callee, symbol.source_file, symbol.line}) &&
+                     (Site){function, callee, symbol.source_file, symbol.start_line}) &&
          graph_add_cost(task, &graph->metrics.items[TIME], site, ns) &&
          graph_add_cost(task, &graph->metrics.items[CALLS], site, calls);
 }

@@ -168,3 +168,24 @@ def test_the_notice_survives_every_form_and_merge(db):
         assert ">estimated stacks<" in scalar(db, "SELECT flamegraph_svg(?)", source)
     assert notice(db, scalar(db, merge, other, other, other)) is None
     assert "estimated" not in scalar(db, "SELECT flamegraph_text(?)", other)
+
+
+def test_a_module_that_imports_keeps_its_own_work_out_of_the_imports(db):
+    """`exec` runs the program and each import, so all of these are one cycle."""
+    real = {
+        ("exec", "app", "main"): 750,
+        ("exec", "app", "import", "exec", "json"): 80,
+        ("exec", "app", "import", "exec", "json", "import", "exec", "re"): 170,
+    }
+    assert stacks(db, pstats(run_of(real))) == {
+        ("exec", "app", "main"): 750,
+        ("exec", "app", "import", "[recursion]", "json"): 80,
+        ("exec", "app", "import", "[recursion]", "json", "[recursion]", "exec", "re"): 170,
+    }
+
+
+def test_valgrinds_inner_calls_are_bounded_by_the_outer_one(db):
+    real = {("main", "f", "g", "f'2", "g'2", "f'2", "g'2", "f'2"): 10, ("main", "g"): 50}
+    real["main", "g", "g'2"] = 40
+    found = top(db, callgrind(run_of(real)))
+    assert (found["f"], found["f'2"], found["g"]) == ((0, 10), (10, 10), (50, 100))
