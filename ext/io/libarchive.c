@@ -143,13 +143,13 @@ static bool fail_at(Unwrapper *unwrapper, uint64_t offset, Text reason) {
                    WRAPPINGS[unwrapper->wrapping].name, TEXT_SHOWN(reason));
 }
 
-static bool fail_as_library_says(Unwrapper *unwrapper, uint64_t offset) {
+static bool fail_as_library_says(Unwrapper *unwrapper) {
   const Library *library = &unwrapper->library;
   if (library->archive_errno(unwrapper->handle) == ENOMEM)
     return task_out_of_memory(unwrapper->packed->task);
   if (unwrapper->has_fed_all) return fail_as_cut_off(unwrapper);
   Text reason = text_trim(text_of(library->archive_error_string(unwrapper->handle)));
-  return fail_at(unwrapper, offset, reason.size ? reason : TEXT("it is damaged"));
+  return fail_at(unwrapper, used_bytes(unwrapper), reason.size ? reason : TEXT("it is damaged"));
 }
 
 // ---- The end. libarchive takes whatever it cannot go on from for one, so each kind is checked.
@@ -231,15 +231,15 @@ static bool start(Unwrapper *unwrapper) {
                : fail_with_advice(task, unwrapper->wrapping,
                                   "this libarchive was built without it");
   if (library->archive_read_open(unwrapper->handle, unwrapper, NULL, feed, NULL) != ARCHIVE_OK)
-    return fail_as_library_says(unwrapper, 0);
+    return fail_as_library_says(unwrapper);
   if (wrapping_has_members(unwrapper->wrapping)) return true;
   // A stream that fails before its first byte opens as an empty one, but leaves its error behind.
-  if (library->archive_error_string(unwrapper->handle)) return fail_as_library_says(unwrapper, 0);
+  if (library->archive_error_string(unwrapper->handle)) return fail_as_library_says(unwrapper);
   struct archive_entry *only = NULL;
   int status = library->archive_read_next_header(unwrapper->handle, &only);
   if (status == ARCHIVE_EOF) return check_stream_end(unwrapper);
   unwrapper->is_in_member = true;
-  return status == ARCHIVE_OK || fail_as_library_says(unwrapper, 0);
+  return status == ARCHIVE_OK || fail_as_library_says(unwrapper);
 }
 
 Unwrapper *unwrapper_new(Input *packed, Wrapping wrapping) {
@@ -261,15 +261,13 @@ void unwrapper_free(Unwrapper *unwrapper) {
 bool unwrapper_next(Unwrapper *unwrapper, Buffer *name) {
   const Library *library = &unwrapper->library;
   struct archive_entry *entry = NULL;
-  uint64_t offset = used_bytes(unwrapper);
   int status = library->archive_read_next_header(unwrapper->handle, &entry);
   if (status == ARCHIVE_EOF) {
     (void)(unwrapper->wrapping == WRAP_TAR ? check_tar_end(unwrapper) : check_zip_end(unwrapper));
     return false;
   }
   // It warns of a name that the host's locale cannot spell.
-  if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-    return fail_as_library_says(unwrapper, offset);
+  if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return fail_as_library_says(unwrapper);
   const char *path = library->archive_entry_pathname(entry);
   unwrapper->member_count++;
   unwrapper->is_in_member = true;
@@ -282,11 +280,10 @@ bool unwrapper_next(Unwrapper *unwrapper, Buffer *name) {
 
 size_t unwrapper_read(Unwrapper *unwrapper, char *into, size_t room) {
   if (!unwrapper->is_in_member) return 0;
-  uint64_t offset = used_bytes(unwrapper);
   la_ssize_t size = unwrapper->library.archive_read_data(unwrapper->handle, into, room);
   if (size > 0) return (size_t)size;
   unwrapper->is_in_member = false;
-  if (size < 0) return fail_as_library_says(unwrapper, offset);
+  if (size < 0) return fail_as_library_says(unwrapper);
   if (!wrapping_has_members(unwrapper->wrapping)) check_stream_end(unwrapper);
   return 0;
 }

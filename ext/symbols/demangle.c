@@ -115,6 +115,7 @@ static const char *find_rust_hash(const char *name) {
 static char take_rust_escape(Text *rest) {
   static const char *const NAMED[] = {"@$SP$", "*$BP$", "&$RF$", "<$LT$",
                                       ">$GT$", "($LP$", ")$RP$", ",$C$"};
+  if (!text_starts_with(*rest, TEXT("$"))) return 0;
   for (size_t i = 0; i < COUNT_OF(NAMED); i++) {
     Text escape = text_of(NAMED[i] + 1);
     if (!text_starts_with(*rest, escape)) continue;
@@ -134,7 +135,7 @@ static void append_rust_path(Buffer *out, Text path) {
     // An underscore is put before a part that would start with an escape.
     if (text_starts_with(rest, TEXT("_$")) && (rest.data == path.data || rest.data[-1] == ':'))
       rest = text_from(rest, 1);
-    char escaped = rest.data[0] == '$' ? take_rust_escape(&rest) : (char)0;
+    char escaped = take_rust_escape(&rest);
     if (escaped) {
       buffer_append_char(out, escaped);
     } else if (text_starts_with(rest, TEXT(".."))) {

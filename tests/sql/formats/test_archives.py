@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import re
 import sqlite3
 import subprocess
 import tarfile
@@ -13,7 +14,16 @@ import perfetto_traces as perfetto
 import pytest
 from archives import bzip2, lz4, tar, xz, zip_file
 from small_profiles import INPUTS
-from support import DATA, built_with, import_profile, open_profile, problems, rows, stacks
+from support import (
+    DATA,
+    EXTENSION,
+    built_with,
+    import_profile,
+    open_profile,
+    problems,
+    rows,
+    stacks,
+)
 
 FOLDED = b"main;parse 3\nmain;draw 4\n"
 STACKS = {("main", "parse"): 3, ("main", "draw"): 4}
@@ -214,6 +224,31 @@ def test_members_share_the_limit_on_expansion(db):
     inner = lz4(tar({"app": PROGRAM + bytes(64 << 20)}))
     content = xz(tar({f"{n}.tar.lz4": inner for n in range(40)}))
     assert "expands past the limit" in refusal(db, content)
+
+
+def in_the_shell(*commands, **environment):
+    command = ["sqlite3", ":memory:", f".load {EXTENSION}", *commands]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
+
+
+def test_libarchive_is_loaded_only_when_it_is_needed():
+    def loads_it(content):
+        done = in_the_shell(f"SELECT flamegraph_folded(x'{content.hex()}')", LD_DEBUG="files")
+        return "file=libarchive.so" in done.stderr
+
+    assert not loads_it(gzip.compress(FOLDED))
+    assert loads_it(xz(FOLDED)) == built_with("LIBARCHIVE")
+
+
+@pytest.mark.parametrize("wrapper", ["xz", "bzip2", "lz4", "tar", "zip"])
+def test_advice_where_libarchive_cannot_be_loaded(tmp_path, wrapper):
+    (tmp_path / "libarchive.so.13").write_bytes(b"not a library")
+    query = f"SELECT flamegraph_folded(x'{WRAPPERS[wrapper](FOLDED).hex()}')"
+    paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("LD_LIBRARY_PATH")]))
+    error = in_the_shell(query, LD_LIBRARY_PATH=paths).stderr
+    assert re.search(f"this is .*{wrapper}.*; unpack it first.*libarchive", error)
 
 
 # ---- trace_processor bundle.
