@@ -1,5 +1,6 @@
 #include "functions/source.h"
 
+#include "formats/foreign.h"
 #include "io/decoders.h"
 #include "model/packed.h"
 #include "model/stack_value.h"
@@ -25,7 +26,7 @@ Profile *source_read(Call *call, sqlite3_value *argument, const ReadOptions *opt
     path = argument_string(task, argument, "a path");
     read.symbols.may_open_files = true;
     if (path) input = input_open_file(task, path);
-    if (path && !input) format_explain_folder(task, path);
+    if (path && !input) foreign_explain_folder(task, path);
   }
   Profile *profile = input ? format_read(input, &read) : NULL;
   input_close(input);

@@ -20,14 +20,27 @@ static bool is_probe_firing(Text text) {
          is_digits(word_take(&text).text) && text_contains(word_take(&text).text, TEXT(":"));
 }
 
-// bcc's `-   COMMAND (ID)`.
-static bool parse_command(Text text, Text *command, int64_t *id) {
-  if (!take_prefix(&text, TEXT("- ")) || !text_ends_with(text, TEXT(")"))) return false;
+// Splits `COMMAND (ID)`, with these two brackets.
+static bool split_id(Text text, const char *brackets, Text *command, int64_t *id) {
+  if (!text.size || text.data[text.size - 1] != brackets[1]) return false;
   size_t start = --text.size;
-  while (start && text.data[start - 1] != '(') start--;
+  while (start && text.data[start - 1] != brackets[0]) start--;
   if (!start) return false;
   *command = text_trim(text_head(text, start - 1));
   return text_to_integer(text_from(text, start), id);
+}
+
+// bcc's `-   COMMAND (ID)`; in `stackcount`, `COMMAND [ID]` further indented than the frames.
+static bool parse_command(Line line, size_t first_indent, Text *command, int64_t *id) {
+  if (take_prefix(&line.text, TEXT("- "))) return split_id(line.text, "()", command, id);
+  return first_indent == KEY_INDENT && line.indent == 2 * (size_t)KEY_INDENT &&
+         split_id(line.text, "[]", command, id);
+}
+
+// bcc's -T prints one for each interval.
+static bool is_time_of_day(Text text) {
+  return text.size == 8 && is_digits(text_split(&text, ':')) && is_digits(text_split(&text, ':')) &&
+         is_digits(text);
 }
 
 // Beside functions bcc prints separators, and who woke whom. They get the names that -f gives them.
@@ -53,13 +66,13 @@ typedef struct {
   uint32_t root;                 // the callsite of the keys, or NONE
   uint32_t origin;               // from the command's line
   bool has_command;              // so the count must follow
-  size_t indent;                 // of the latest frame
+  size_t first_indent, indent;   // of the stack's first and latest frame
   int64_t first_line, last_line; // of the stack so far; 0 if there is none
   Buffer first_text;
 } Counted;
 
 static void forget_stack(Counted *reader) {
-  reader->text->frames.count = reader->indent = 0;
+  reader->text->frames.count = reader->first_indent = reader->indent = 0;
   reader->root = NONE;
   reader->origin = 0;
   reader->has_command = false;
@@ -124,6 +137,7 @@ static void add_frame(Counted *reader, Line line) {
     reader->first_text.size = 0;
     buffer_append(&reader->first_text, line.text);
   }
+  if (!text->frames.count) reader->first_indent = line.indent;
   reader->indent = line.indent;
   stack_text_push(text, stack_text_frame(text, line.text, parse_frame));
 }
@@ -135,7 +149,7 @@ static void read_indented(Counted *reader, Line line) {
   reader->last_line = text->input->line;
   Text command;
   int64_t id;
-  if (parse_command(line.text, &command, &id))
+  if (parse_command(line, reader->first_indent, &command, &id))
     add_command(reader, command, id);
   else if (line.indent == KEY_INDENT && reader->indent == DTRACE_FRAME_INDENT)
     add_keys(reader, line.text, true);
@@ -158,7 +172,7 @@ static void read_line(Counted *reader, Line line) {
     read_indented(reader, line);
   } else if (!line_is_comment(line.text)) {
     if (is_apart) drop_stack(reader); // else it is a message that fell into the middle of a stack
-    if (!line_is_remark(line.text))
+    if (!line_is_remark(line.text) && !is_time_of_day(line.text))
       stack_text_skip(text, "neither a frame nor a count", line.text);
     else if (reader->series == NONE && text_contains(line.text, TEXT(" time (us)")))
       reader->is_time = true;
@@ -178,10 +192,10 @@ static bool counted_read(StackText *text) {
 // ---- Detection
 
 // What a frame of these tools may have, and a line of a program or a letter hardly does.
-static bool is_telling(Text text) {
-  Text command, module;
+static bool is_telling(Line line, size_t first_indent) {
+  Text text = line.text, command, module;
   int64_t id;
-  if (parse_command(text, &command, &id)) return true;
+  if (parse_command(line, first_indent, &command, &id)) return true;
   if (text_starts_with(text, TEXT("waker: ")) || text_starts_with(text, TEXT("target: ")))
     return true;
   return take_until(&text, TEXT("`"), &module) && module.size && text.size &&
@@ -193,7 +207,7 @@ static bool may_be_frame(Text text) { return !strchr(",;{(=\\", text.data[text.s
 // Most lines must lie in stacks that end in a count. One such stack is enough if it has a telling
 // frame or follows a tracer's first line; else it takes two whose counts are indented further.
 static Probe counted_probe(Text start, bool is_all) {
-  size_t in_stacks = 0, others = 0, frames = 0, evidence = 0, indent = 0;
+  size_t in_stacks = 0, others = 0, frames = 0, evidence = 0, indent = 0, first_indent = 0;
   bool saw_remark = false, has_telling = false;
   for (Line line; line_take(&start, is_all, &line);) {
     if (!line.text.size || line_is_comment(line.text)) continue;
@@ -209,9 +223,9 @@ static Probe counted_probe(Text start, bool is_all) {
       frames = indent = 0;
       has_telling = false;
     } else if (is_indented && may_be_frame(line.text)) {
-      frames++;
+      if (!frames++) first_indent = line.indent;
       indent = line.indent;
-      has_telling = has_telling || is_telling(line.text);
+      has_telling = has_telling || is_telling(line, first_indent);
     } else {
       others += frames + 1;
       frames = indent = 0;

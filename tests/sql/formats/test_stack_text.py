@@ -60,8 +60,8 @@ def test_a_text_that_is_cut_in_a_line_has_no_made_up_name(db, dialect):
     text = ALL[dialect]
     names = {name for stack in EXPECTED[dialect] for name in stack} | {"7", "grow"}
     for size in range(len(text)):
-        import_profile(db, text + text[:size], replace=True)
-        assert {name for stack in stacks(db, "p") for name in stack} <= names, text[:size]
+        found = stacks(db, text + text[:size])
+        assert {name for stack in found for name in stack} <= names, text[:size]
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,12 @@ def test_a_visible_cut_is_a_problem(db, text, end):
 
 def test_bcc_names_the_process(db):
     assert origins(db, BCC, "pid, process, tid") == [(410, "my codec", None)]
+
+
+def test_stackcount_with_intervals(db):
+    text = b"06:05:14\n  submit_bio\n    --\n  write\n    tar [15069]\n    5\n\nDetaching...\n"
+    assert stacks(db, text, strict=True) == {("tar", "write", "-", "submit_bio"): 5}
+    assert origins(db, text, "pid, process") == [(15069, "tar")]
 
 
 def test_time_off_the_cpu_is_no_count_of_samples(db):
