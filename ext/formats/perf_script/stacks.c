@@ -21,7 +21,7 @@ bool stacks_add_frame(Stacks *stacks, Text text) {
   if (line_is_extra(text) || !frame_line_parse(text, &line)) return false;
   Mapping library = {.name = builder_string(builder, line.library)};
   StackEntry entry = {.address = line.address,
-                      .function = {builder_string(builder, line.symbol), NO_STRING, NO_NUMBER},
+                      .function = {.name = builder_string(builder, line.symbol), .line = NO_NUMBER},
                       .mapping = builder_mapping(builder, library),
                       .is_inlined = line.is_inlined,
                       .has_symbol = line.has_symbol,
