@@ -180,7 +180,27 @@ static bool numeral_scale(const Numeral *numeral, unsigned shift, int64_t *value
   return !__builtin_add_overflow(sum, numeral->negative ? -carry : carry, value);
 }
 
+// Most numbers are a few digits and perhaps a point, with nothing to round. Those take one pass.
+static bool scale_plain_number(Text text, unsigned shift, int64_t *value) {
+  if (!text.size || text.size > SAFE_DIGITS || !char_is_digit(text.data[0])) return false;
+  int64_t sum = 0;
+  size_t whole = text.size;
+  for (size_t i = 0; i < text.size; i++) {
+    if (char_is_digit(text.data[i]))
+      sum = sum * 10 + (text.data[i] - '0');
+    else if (text.data[i] == '.' && whole == text.size)
+      whole = i;
+    else
+      return false;
+  }
+  size_t decimals = whole < text.size ? text.size - whole - 1 : 0;
+  if (decimals > shift || whole + shift > SAFE_DIGITS) return false;
+  *value = sum * power_of_ten(shift - (unsigned)decimals);
+  return true;
+}
+
 bool text_to_scaled(Text text, unsigned shift, int64_t *value) {
+  if (scale_plain_number(text, shift, value)) return true;
   Numeral numeral;
   return numeral_parse(text, &numeral) && numeral_scale(&numeral, shift, value);
 }

@@ -7,16 +7,27 @@ import random
 from collections.abc import Callable
 from typing import Any, TextIO
 
-FRAMES, STACKS, SAMPLES = 4000, 20_000, 50_000
+FRAMES, SAMPLES = 4000, 50_000
 Thread = dict[str, Any]
 
 
 def _columns(rng: random.Random) -> tuple[list[int | None], list[int], list[int], list[float]]:
-    """Each stack's prefix and frame, and each sample's stack and time."""
-    prefixes = [None, *(rng.randrange(row * 3 // 4, row) for row in range(1, STACKS))]
-    frames = [rng.randrange(FRAMES) for _ in range(STACKS)]
-    stacks = [int(STACKS * rng.random() ** 2) for _ in range(SAMPLES)]
-    return prefixes, frames, stacks, [round(row + rng.random(), 6) for row in range(SAMPLES)]
+    """Each stack's prefix and frame, and each sample's stack and time.
+
+    From one sample to the next some calls return and others begin. As profilers do, this numbers
+    a stack when it first comes up.
+    """
+    rows: dict[tuple[int | None, int], int] = {(None, 0): 0}
+    path, stacks = [(0, 0)], []
+    for _ in range(SAMPLES):
+        del path[max(1, len(path) - int(rng.expovariate(0.2))) :]
+        while rng.random() * 40 > len(path) + 8:
+            row, frame = path[-1]
+            callee = (frame * 31 + 1 + int(rng.expovariate(1.7))) % FRAMES
+            path.append((rows.setdefault((row, callee), len(rows)), callee))
+        stacks.append(path[-1][0])
+    times = [round(row + rng.random(), 6) for row in range(SAMPLES)]
+    return [prefix for prefix, _ in rows], [frame for _, frame in rows], stacks, times
 
 
 def _gecko_thread(rng: random.Random) -> Thread:
@@ -67,7 +78,7 @@ def _write(
 
 
 def gecko(out: TextIO, size: int) -> None:
-    _write(out, size, {"version": 32}, _gecko_thread)
+    _write(out, size, {"version": 32, "stackwalk": 1}, _gecko_thread)
 
 
 def processed(out: TextIO, size: int) -> None:

@@ -22,7 +22,9 @@ static bool cut_number(Text *text, Text before, Text after, int64_t *number) {
 // The last `opening` and what follows it.
 static bool cut_from_last(Text *text, Text opening, Text *tail) {
   for (Text head = *text; head.size >= opening.size; head.size--) {
-    if (!text_ends_with(head, opening)) continue;
+    if (head.data[head.size - 1] != opening.data[opening.size - 1] ||
+        !text_ends_with(head, opening))
+      continue;
     *tail = text_from(*text, head.size);
     text->size = head.size - opening.size;
     return true;
