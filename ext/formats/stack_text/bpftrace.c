@@ -59,13 +59,24 @@ static void add_keys(Maps *reader, Text keys) {
   }
 }
 
+// A metric called `count` would be taken for a heap's live objects.
+static void keep_the_at_sign(Builder *builder, uint32_t metric, Text name) {
+  Buffer whole = {.task = builder->task};
+  buffer_append_char(&whole, '@');
+  buffer_append(&whole, name);
+  builder->profile->metrics.items[metric].name = builder_string(builder, buffer_text(&whole));
+  buffer_free(&whole);
+}
+
 static uint32_t series_of_map(Maps *reader) {
   Builder *builder = reader->text->builder;
   Text name = reader->name.size ? buffer_text(&reader->name) : TEXT("samples");
   StringId id = pool_intern(builder->task, &reader->metric_names, name);
   if (id > builder->profile->series.count) {
     builder_series(builder, SERIES_UNTIMED);
-    builder_metric(builder, name, TEXT("count"));
+    uint32_t metric = builder_metric(builder, name, TEXT("count"));
+    if (metric != NONE && metric_heap_role(builder->profile, metric) != NOT_HEAP)
+      keep_the_at_sign(builder, metric, name);
   }
   return id - 1;
 }

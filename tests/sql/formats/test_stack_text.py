@@ -140,6 +140,12 @@ def test_each_of_bpftraces_maps_is_a_metric(db):
     assert rows(db, query, BPFTRACE) == [('["pack","7","main","grow"]', "/opt/pack")]
 
 
+def test_a_map_called_count_is_no_heap(db):
+    import_profile(db, b"@count[\n    read+4\n]: 3\n")
+    assert metrics(db, "p") == {"@count": 3}
+    assert scalar(db, "SELECT count(*) FROM heap_profile_allocation") == 0
+
+
 def test_other_maps_are_one_problem_each(db):
     starts = b"".join(b"@start[%d]: 123456789\n" % tid for tid in range(2000))
     histogram = b"@us[\n    read+4\n]:\n[1, 2)     5 |@@@@@|\n[2, 4)     1 |@    |\n"
