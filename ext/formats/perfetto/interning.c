@@ -19,11 +19,12 @@ enum { BREAKPAD_ID_BYTES = 33 }; // Chrome sends these as text
 static bool add_message(Task *task, Interning *interning, unsigned kinds, Text message) {
   uint64_t id = 0;
   Text rest = message;
-  for (ProtoField field; proto_next(task, &rest, &field);)
+  // The rest is looked at only if a sample uses it.
+  for (ProtoField field; !id && proto_next(task, &rest, &field);)
     if (proto_number(&field) == INTERNED_ID) id = field.value;
   if (!task_ok(task)) return false;
-  for (InternedKind kind = 0; kind < INTERNED_KINDS; kind++) {
-    if (!(kinds >> kind & 1)) continue;
+  for (; kinds; kinds &= kinds - 1) {
+    InternedKind kind = (InternedKind)__builtin_ctz(kinds);
     uint32_t fresh = (uint32_t)interning->messages.count;
     if (int_map_intern(task, &interning->rows[kind], id, fresh) != fresh) continue;
     InternedMessage kept = {(uint32_t)interning->bytes.size, (uint32_t)message.size, NONE, false};

@@ -75,14 +75,11 @@ PROTO_INLINE ProtoStatus parse_sample(Text message, const char *readable_end, Pe
   low.present = 0;
   uint64_t lost = 0;
   bool was_stopped = false;
-  sample->has_unwind_error = false;
+  sample->unwind_error = 0;
   ProtoStatus status;
   for (ProtoField field;
        (status = take_other_field(&message, readable_end, &low, &field)) == PROTO_FIELD;) {
-    if (field.tag == VARINT_TAG(PERF_UNWIND_ERROR)) {
-      sample->has_unwind_error = true;
-      sample->unwind_error = field.value > UINT8_MAX ? 0 : (uint8_t)field.value;
-    }
+    if (field.tag == VARINT_TAG(PERF_UNWIND_ERROR)) sample->unwind_error = (uint8_t)field.value + 1;
     if (field.tag == VARINT_TAG(PERF_RECORDS_LOST)) lost = field.value;
     if (field.tag == VARINT_TAG(PERF_SKIP_REASON) && !lost)
       lost = field.value != SKIPPED_OUT_OF_SCOPE;
@@ -93,8 +90,7 @@ PROTO_INLINE ProtoStatus parse_sample(Text message, const char *readable_end, Pe
   sample->place =
       (Place){(uint32_t)low_field(&low, PERF_PID, NONE), (uint32_t)low_field(&low, PERF_TID, NONE),
               (uint32_t)low_field(&low, PERF_CPU, NONE)};
-  uint64_t mode = low_field(&low, PERF_CPU_MODE, MODE_UNKNOWN);
-  sample->cpu_mode = mode < CPU_MODES ? (uint8_t)mode : MODE_UNKNOWN;
+  sample->cpu_mode = (uint8_t)low_field(&low, PERF_CPU_MODE, MODE_UNKNOWN);
   sample->kind = low.present >> PERF_CALLSTACK_ID & 1 ? SAMPLE_WITH_STACK
                  : was_stopped                        ? SAMPLING_STOPPED
                                                       : SAMPLES_LOST;

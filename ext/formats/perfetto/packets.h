@@ -73,9 +73,8 @@ typedef enum { NO_SAMPLE, SAMPLE_WITH_STACK, SAMPLES_LOST, SAMPLING_STOPPED } Pe
 typedef struct {
   uint64_t number; // the callstack's id, or how many samples were lost
   Place place;
-  uint8_t kind, cpu_mode; // a PerfSampleKind and a CpuMode
-  uint8_t unwind_error;
-  bool has_unwind_error;
+  uint8_t kind, cpu_mode; // a PerfSampleKind, and a CpuMode if it is one that we know
+  uint16_t unwind_error;  // its code plus 1; 0 for none
 } PerfSample;
 
 // PROTO_END unless the message is malformed.

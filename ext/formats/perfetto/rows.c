@@ -18,7 +18,7 @@ static bool keep_waiting(Trace *trace, const Row *row, const int64_t *values) {
   return VECTOR_PUSH(trace->task, &trace->waiting, ((WaitingRow){*row, count}));
 }
 
-bool trace_add_row(Trace *trace, const Row *row, const int64_t *values) {
+bool trace_add_any_row(Trace *trace, const Row *row, const int64_t *values) {
   Builder *builder = trace->builder;
   int64_t ts = row->moment.ns;
   if (!task_ok(trace->task)) return false;

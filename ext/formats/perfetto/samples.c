@@ -66,14 +66,15 @@ static bool add_perf_stack(Trace *trace, const PerfSample *sample) {
         sequence->perf_event ? sequence->perf_event : builder_string(builder, TEXT("cpu-clock"));
     sequence->perf_timebase = timebases_find(builder, &trace->timebases, (Counter){.name = name});
   }
-  Context context = {.place = sample->place,
-                     .machine = trace->scope.machine,
-                     .session = sequence->perf_session,
-                     .labels = sequence->labels,
-                     .cpu_mode = trace_cpu_mode(trace, sample->cpu_mode),
-                     .unwind_error = sample->has_unwind_error
-                                         ? unwind_error_name(builder, sample->unwind_error)
-                                         : NO_STRING};
+  Context context = {
+      .place = sample->place,
+      .machine = trace->scope.machine,
+      .session = sequence->perf_session,
+      .labels = sequence->labels,
+      .cpu_mode =
+          trace_cpu_mode(trace, sample->cpu_mode < CPU_MODES ? sample->cpu_mode : MODE_UNKNOWN),
+      .unwind_error =
+          sample->unwind_error ? unwind_error_name(builder, sample->unwind_error - 1U) : NO_STRING};
   return count_sample(trace, sequence->perf_timebase, &context, trace->moment, callsite);
 }
 
