@@ -37,23 +37,36 @@ static int bind_cell(sqlite3_stmt *statement, int index, const Cell *cell) {
   }
 }
 
+// Equal texts are one copy, which lasts as long as it is noted as bound.
+static bool is_bound(const Cell *cell, const Cell *bound) {
+  if (cell->type != bound->type) return false;
+  if (cell->type == SQLITE_TEXT) return cell->text.data == bound->text.data;
+  return !cell->type || (cell->type == SQLITE_INTEGER && cell->integer == bound->integer);
+}
+
+// A few are kept, as they are likely to be those of the next rows too.
+static void release_texts(Inserter *inserter) {
+  enum { FEW_TEXTS = 16 };
+  if (inserter->texts.entries.count <= FEW_TEXTS) return;
+  pool_free(&inserter->texts);
+  for (int i = 0; i < INSERTED_ROWS * inserter->column_count; i++)
+    if (inserter->bound[i].type == SQLITE_TEXT) inserter->bound[i].text.data = NULL;
+}
+
 static bool flush(Inserter *inserter) {
   Call *call = inserter->call;
   if (!inserter->batch) inserter->batch = prepare_rows(inserter);
   for (int i = 0; i < inserter->filled && task_ok(&call->task); i++) {
     Cell *cell = &inserter->cells[i], *bound = &inserter->bound[i];
     // Whole columns are often NULL or 1, and binding is a good part of the cost.
-    if (cell->type == bound->type &&
-        (!cell->type || (cell->type == SQLITE_INTEGER && cell->integer == bound->integer)))
-      continue;
-    bound->type = cell->type;
-    bound->integer = cell->integer;
+    if (is_bound(cell, bound)) continue;
+    *bound = *cell;
     int code = bind_cell(inserter->batch, i + 1, cell);
     if (code != SQLITE_OK) call_check(call, code);
   }
   call_step(call, inserter->batch);
   sqlite3_reset(inserter->batch);
-  pool_free(&inserter->texts);
+  release_texts(inserter);
   inserter->filled = 0;
   return task_ok(&call->task);
 }

@@ -27,8 +27,7 @@ void trace_scan_etw_events(Trace *trace, Text bundle) {
 bool trace_report_unread(Trace *trace) {
   static const char *const STACKS[UNREAD_KINDS] = {
       [UNREAD_TRACK_EVENT] = "the call stacks of track events are not read",
-      [UNREAD_V8_PROFILE] = "the events of V8's CPU profiler are read only from JSON, which "
-                            "`traceconv json` writes",
+      [UNREAD_V8_PROFILE] = "the events of V8's CPU profiler are read only from JSON",
       [UNREAD_ETW_STACK] = "the call stacks of ETW events are not read"};
   for (UnreadKind kind = 0; kind < UNREAD_KINDS; kind++)
     if (trace->unread[kind] && STACKS[kind])
