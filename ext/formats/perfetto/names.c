@@ -198,7 +198,8 @@ static void add_compact_switches(NameSource *source, Text message) {
                                           task_tick(task, 1);) {
     if (proto_take_varint(&steps, &step)) ts += step;
     source->moment.ns = (int64_t)ts;
-    if (index < table.count) add_switched_thread(source, (uint32_t)tid, table.items[index]);
+    if (table.items && index < table.count)
+      add_switched_thread(source, (uint32_t)tid, table.items[index]);
   }
   memory_free(table.items);
 }
