@@ -78,19 +78,23 @@ static StringId string_of(Reader *reader, const PythonObject *object) {
   return *id;
 }
 
+static bool is_function_key(const Unmarshalled *data, const PythonObject *key) {
+  return is_tuple(key, 3) && python_item(data, key, 0)->type == PYTHON_STRING &&
+         python_item(data, key, 1)->type == PYTHON_INTEGER &&
+         python_item(data, key, 2)->type == PYTHON_STRING;
+}
+
 // As for JavaScript, the file stands for the library, which keeps each `<module>` apart.
 static uint32_t find_function(Reader *reader, const PythonObject *key) {
-  const PythonObject *parts[3] = {0};
-  for (uint32_t i = 0; is_tuple(key, 3) && i < 3; i++)
-    parts[i] = python_item(&reader->data, key, i);
-  if (!parts[0] || parts[0]->type != PYTHON_STRING || parts[1]->type != PYTHON_INTEGER ||
-      parts[2]->type != PYTHON_STRING) {
+  if (!is_function_key(&reader->data, key)) {
     unexpected(reader, key, "a function's file, line and name");
     return NONE;
   }
-  Symbol symbol = {.name = string_of(reader, parts[2]), .line = parts[1]->integer};
-  if (parts[0]->string.size && !text_equals(parts[0]->string, TEXT("~"))) // a built-in has `~`
-    symbol.source_file = string_of(reader, parts[0]);
+  const PythonObject *file = python_item(&reader->data, key, 0);
+  Symbol symbol = {.name = string_of(reader, python_item(&reader->data, key, 2)),
+                   .line = python_item(&reader->data, key, 1)->integer};
+  if (file->string.size && !text_equals(file->string, TEXT("~"))) // a built-in has `~`
+    symbol.source_file = string_of(reader, file);
   StringId id = pool_intern(reader->task, &reader->keys, BYTES_OF(symbol));
   if (id > reader->graph.functions.count) {
     if (symbol.line <= 0 || symbol.line > INT32_MAX)

@@ -166,6 +166,8 @@ def test_the_notice_survives_every_form_and_merge(db):
         assert notice(db, source) == NOTICE
         assert "estimated stacks" in scalar(db, "SELECT flamegraph_text(?)", source)
         assert ">estimated stacks<" in scalar(db, "SELECT flamegraph_svg(?)", source)
+    changed = scalar(db, "SELECT flamegraph_diff_svg(?, ?)", b"events: Ir\nfn=f\n1 1\n", CALLGRIND)
+    assert "estimated stacks before, estimated stacks after" in changed
     assert notice(db, scalar(db, merge, other, other, other)) is None
     assert "estimated" not in scalar(db, "SELECT flamegraph_text(?)", other)
 
