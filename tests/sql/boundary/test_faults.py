@@ -482,6 +482,6 @@ for name in "aabbccddeeffgghh":
 """
     with closing(connect(tmp_path / "p.db")) as db:
         for name in "abcdefgh":
-            import_profile(db, b"".join(b"%0900d 1\n" % i for i in range(3000)), name)
+            import_profile(db, b"".join(b"f%0899d 1\n" % i for i in range(3000)), name)
     answers = run_child(script, tmp_path / "p.db").stdout.split()
     assert answers == ["3000"] * 16

@@ -146,7 +146,7 @@ def test_pprof_says_that_it_has_only_counted_them(db):
 
 
 def test_the_first_thousand_problems_are_listed_and_all_are_counted(db):
-    packed = open_profile(db, b"a 1\n" * 2000 + b"stray\n" * 1500)
+    packed = open_profile(db, b"a 1\n" * 2000 + b"stray\n" * 1500, format="folded")
     assert [line for line, _reason in rows(db, PROBLEMS, packed)] == list(range(2001, 3001))
     assert scalar(db, "SELECT problems FROM flamegraph_info(?)", packed) == 1500
 
