@@ -155,7 +155,14 @@ bool heap_metrics_find(const Profile *profile, const Series *series, HeapMetrics
     metrics->by_role[role] = &profile->metrics.items[i];
     found = true;
   }
-  return found;
+  if (!found || series->is_heap || metrics->by_role[HEAP_SIZE] || metrics->by_role[HEAP_COUNT])
+    return found;
+  for (uint32_t i = 0; i < profile->metrics.count; i++) {
+    HeapRole role = metric_heap_role(profile, i);
+    if ((role == HEAP_SIZE || role == HEAP_COUNT) && !profile->metrics.items[i].decimals)
+      return false;
+  }
+  return true;
 }
 
 // What a row allocated and what it freed, from whichever of the two metrics the series has.

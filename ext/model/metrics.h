@@ -54,7 +54,8 @@ typedef struct {
   const Metric *by_role[NOT_HEAP];
 } HeapMetrics;
 
-// False if the series has none.
+// False if the series has none. Also if it has only what was allocated while another series has
+// what is in use: the two overlap, so rows from both would count those objects twice.
 bool heap_metrics_find(const Profile *profile, const Series *series, HeapMetrics *metrics);
 // What a row allocated, and then what it freed. Returns the number of changes.
 size_t heap_changes(Task *task, const HeapMetrics *metrics, size_t row,

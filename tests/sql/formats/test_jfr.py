@@ -130,6 +130,16 @@ def test_two_measures_of_allocation_are_not_added(db):
     }
 
 
+def test_perfettos_heap_does_not_add_live_objects_to_their_allocations(db):
+    chunk = Chunk().event("jdk.ObjectAllocationSample", CALLS, weight=90)
+    content = bytes(chunk.event("profiler.LiveObject", CALLS, allocationSize=24))
+    import_profile(db, content)
+    query = "SELECT sum(size), sum(count) FROM experimental_flamegraph('native'{})"
+    assert rows(db, query.format("")) == [(24, 1)]
+    assert rows(db, query.format(", NULL" * 5 + ", ?"), content) == [(24, 1)]
+    assert metrics(db, "p")["alloc_size"] == 90
+
+
 def test_the_class_is_a_label_spelled_as_in_java(db):
     chunk = Chunk()
     for weight, name in enumerate(["a/B$C", "[[J", "[La/B;", "[Z"], 1):
