@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/task.h"
 #include "formats/archived.h"
+#include "formats/folded/read.h"
 #include "formats/foreign.h"
 #include "formats/readers.h"
 #include "io/members.h"
@@ -46,6 +47,7 @@ static void fail_unrecognized(Task *task, Text start) {
     for (size_t i = 0; i < 8 && i < start.size; i++)
       task_explain(task, " %02x", (unsigned char)start.data[i]);
   } else {
+    if (!check_line_feeds(task, start)) return;
     bool is_json = first_line.data[0] == '{' || first_line.data[0] == '[';
     task_fail(task, "not a profile: it looks like %s, starting with '%.*s'",
               is_json ? "other JSON" : "text", TEXT_SHOWN(first_line));

@@ -7,6 +7,7 @@
 
 // Fails for text whose lines end in CR alone, which would otherwise be misread as one line.
 bool require_line_feeds(Input *input);
+bool check_line_feeds(Task *task, Text start);
 
 typedef struct {
   Builder *builder;

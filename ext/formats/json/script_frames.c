@@ -84,6 +84,6 @@ void name_functions_by_column(Builder *builder) {
 
 void report_vanished(Builder *builder, size_t count, const char *what) {
   if (count)
-    builder_problem(builder, NO_NUMBER, "%zu of the %s are too small to keep, and count as 0",
+    builder_skipped(builder, NO_NUMBER, "%zu of the %s are too small to keep, and count as 0",
                     count, what);
 }

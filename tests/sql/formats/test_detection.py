@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 from small_profiles import PERF_SCRIPT
 from stack_texts import BCC, JSTACK
-from support import import_profile, metrics, problems, scalar
+from support import DATA, import_profile, metrics, problems, scalar
 
 
 def lines(pattern, count=30):
@@ -89,3 +89,9 @@ def test_a_profilers_folder_is_named(db, tmp_path, member, message):
 def test_a_stray_line_in_a_short_file_is_only_a_problem(db):
     import_profile(db, b"Profiling started\nmain;a 1\n")
     assert [line for line, _ in problems(db)] == [1]
+
+
+@pytest.mark.parametrize("name", ["demo.callgrind", "demo-jstack.txt", "demo-perf-report.txt"])
+def test_lines_that_end_in_cr_alone_are_named(db, name):
+    with pytest.raises(sqlite3.Error, match="the lines end in CR alone"):
+        metrics(db, (DATA / name).read_bytes().replace(b"\n", b"\r"))

@@ -41,3 +41,9 @@ def test_in_an_aggregate(db):
     assert scalar(db, "SELECT problems FROM flamegraph_info(?)", made) == 1
     with pytest.raises(sqlite3.Error, match="too small to keep.*strict"):
         scalar(db, query, '{"strict": true}')
+
+
+def test_strict_refuses_a_json_weight_that_vanished(db):
+    events = b'[{"ph": "X", "name": "tick", "pid": 1, "tid": 1, "ts": 0, "dur": 2e-10}]'
+    with pytest.raises(sqlite3.Error, match="too small to keep.*strict"):
+        rows(db, "SELECT * FROM flamegraph_top(?, '{\"strict\": true}')", events)
