@@ -26,9 +26,15 @@ static bool is_bzip2(Text start) {
           text_starts_with(text_from(start, 4), TEXT("\x17\x72\x45\x38\x50\x90")));
 }
 
+// The mark could be part of a name in a profile, so the header's checksum must look like one too.
 static bool is_tar(Text start) {
+  enum { CHECKSUM_OFFSET = 148, CHECKSUM_DIGITS = 6 };
   Text mark = start.size > TAR_MARK_OFFSET ? text_from(start, TAR_MARK_OFFSET) : TEXT("");
-  return text_starts_with(mark, TEXT("ustar\00000")) || text_starts_with(mark, TEXT("ustar  \0"));
+  bool fits =
+      text_starts_with(mark, TEXT("ustar\00000")) || text_starts_with(mark, TEXT("ustar  \0"));
+  for (size_t i = CHECKSUM_OFFSET; fits && i < CHECKSUM_OFFSET + CHECKSUM_DIGITS; i++)
+    fits = char_is_digit(start.data[i]) || start.data[i] == ' ';
+  return fits;
 }
 
 Wrapping wrapping_of(Input *input) {

@@ -13,6 +13,7 @@ import zipfile
 import perfetto_traces as perfetto
 import pytest
 from archives import bzip2, lz4, tar, xz, zip_file
+from pprof_files import Pprof
 from small_profiles import INPUTS
 from support import (
     DATA,
@@ -294,3 +295,11 @@ def test_a_bundle_that_is_not_whole(db):
     assert "symbols.pb: " in refusal(db, tar({**BUNDLE, "symbols.pb": SYMBOLS[:-1]}))
     assert "holds 2 profiles" in refusal(db, tar({**BUNDLE, "second": TRACE}))
     assert refusal(db, tar({"symbols.pb": SYMBOLS})).endswith("no profile; it has symbols.pb")
+
+
+def test_a_name_that_holds_the_mark_of_tar_makes_no_archive(db):
+    def named(padding):
+        return bytes(Pprof().sample(["f" * padding + "ustar  \0"], 3))
+
+    [content] = [it for it in map(named, range(257)) if it[257:262] == b"ustar"]
+    assert rows(db, "SELECT format, samples FROM flamegraph_info(?)", content) == [("pprof", 3)]
