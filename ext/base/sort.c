@@ -173,24 +173,26 @@ static void gather_part(Task *task, void *shared, unsigned part) {
   task_tick(task, count);
 }
 
-bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
-                    size_t count) {
+bool column_reorder_with(Task *task, void *pointer, size_t item_size, const uint32_t *order,
+                         size_t count, void **spare) {
   char *column = NULL;
   memcpy(&column, pointer, sizeof column);
   if (!column) return true;
-  Reordering all = {memory_unset(task, count, item_size),
-                    column,
-                    item_size,
-                    count,
-                    order,
-                    parallel_parts(task, count, THREAD_WORTHY_ITEMS)};
-  if (!all.into || !parallel_run(task, all.parts, gather_part, &all)) {
-    memory_free(all.into);
-    return false;
-  }
-  memory_free(column);
-  memcpy(pointer, &all.into, sizeof all.into);
+  if (!memory_resize(task, spare, count, item_size)) return false;
+  Reordering all = {*spare, column, item_size,
+                    count,  order,  parallel_parts(task, count, THREAD_WORTHY_ITEMS)};
+  if (!parallel_run(task, all.parts, gather_part, &all)) return false;
+  memcpy(pointer, spare, sizeof *spare);
+  *spare = column;
   return true;
+}
+
+bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
+                    size_t count) {
+  void *spare = NULL;
+  bool is_done = column_reorder_with(task, pointer, item_size, order, count, &spare);
+  memory_free(spare);
+  return is_done;
 }
 
 bool sort_items(Task *task, void *pointer, size_t item_size, size_t count, IndexComparison compare,

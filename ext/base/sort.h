@@ -37,6 +37,10 @@ bool sort_indices(Task *task, uint32_t *indices, size_t count, IndexComparison c
 // Replaces the column that `pointer` points to, if not NULL, with its items in the given order.
 bool column_reorder(Task *task, void *pointer, size_t item_size, const uint32_t *order,
                     size_t count);
+// The same for one column of several, the widest first. Each moves to the block in *spare and
+// leaves its own there, as fresh memory is dear. Start with NULL, and free the last.
+bool column_reorder_with(Task *task, void *pointer, size_t item_size, const uint32_t *order,
+                         size_t count, void **spare);
 // Sorts the array that `pointer` points to. Its replacement has room for only `count` items.
 bool sort_items(Task *task, void *pointer, size_t item_size, size_t count, IndexComparison compare,
                 const void *context);

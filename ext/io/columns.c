@@ -91,7 +91,7 @@ static size_t block_count(size_t values) { return (values + BLOCK_VALUES - 1) / 
 static Integers blocks_of(Integers all, size_t first, size_t end) {
   size_t from = first * BLOCK_VALUES, to = end * BLOCK_VALUES;
   return (Integers){(char *)all.first + from * all.stride, (to < all.count ? to : all.count) - from,
-                    all.size, all.stride};
+                    all.size, all.stride, all.renumbered};
 }
 
 static bool coder_reserve(Task *task, ColumnCoder *coder, size_t count, size_t planes) {
@@ -119,6 +119,8 @@ static void gather(Integers block, uint64_t *values) {
     for (size_t i = 0; i < block.count; i++) values[i] = *(const uint32_t *)(at + i * block.stride);
   else
     for (size_t i = 0; i < block.count; i++) values[i] = *(const uint64_t *)(at + i * block.stride);
+  for (size_t i = 0; block.renumbered && i < block.count; i++)
+    values[i] = block.renumbered[values[i]];
 }
 
 // Turns values into codes, in place, and gives the block's `start`.

@@ -21,9 +21,11 @@ typedef enum {
 typedef struct {
   void *first;
   size_t count, size, stride;
+  const uint32_t *renumbered; // if not NULL, each is written as this has it
 } Integers;
 
-#define INTEGERS(array, count) ((Integers){(array), (count), sizeof *(array), sizeof *(array)})
+#define INTEGERS(array, count)                                                                     \
+  ((Integers){(array), (count), sizeof *(array), sizeof *(array), NULL})
 
 // What a thread needs to code blocks. Zeroed, it is ready for use.
 typedef struct {

@@ -195,13 +195,15 @@ bool series_sort_by(Task *task, Profile *profile, uint32_t index, const int64_t 
   Series *series = &profile->series.items[index];
   uint32_t *order = sort_by_key(task, keys, series->count);
   if (!order) return false;
-  series->capacity = series->count;
-  column_reorder(task, &series->ts, sizeof *series->ts, order, series->count);
-  column_reorder(task, &series->callsite, sizeof *series->callsite, order, series->count);
-  column_reorder(task, &series->origin, sizeof *series->origin, order, series->count);
+  size_t count = series->capacity = series->count;
+  void *spare = NULL;
+  column_reorder_with(task, &series->ts, sizeof *series->ts, order, count, &spare);
   for (uint32_t i = 0; i < series->metric_count; i++)
-    column_reorder(task, &profile->metrics.items[series->first_metric + i].values, sizeof(int64_t),
-                   order, series->count);
+    column_reorder_with(task, &profile->metrics.items[series->first_metric + i].values,
+                        sizeof(int64_t), order, count, &spare);
+  column_reorder_with(task, &series->callsite, sizeof *series->callsite, order, count, &spare);
+  column_reorder_with(task, &series->origin, sizeof *series->origin, order, count, &spare);
+  memory_free(spare);
   memory_free(order);
   return task_ok(task);
 }

@@ -70,7 +70,7 @@ static bool read_rows(Unpacker *unpacker, Table table, void *items) {
   for (const Field *field = PACKED_TABLES[table].fields;
        count && field->size && task_ok(unpacker->task); field++) {
     Integers integers = {(char *)items + field->offset, count, field->size,
-                         PACKED_TABLES[table].row_size};
+                         PACKED_TABLES[table].row_size, NULL};
     if (field->size == sizeof(uint32_t))
       read_indices(unpacker, field->target, integers);
     else

@@ -74,16 +74,12 @@ static void put_used_rows(Packer *packer, Table table, const void *items) {
   put_rows(packer, table, items, rows.items, rows.count);
 }
 
-// A long column of indices. Mostly they are in order of first use already, and need no copy.
 static void put_indices(Packer *packer, Table target, uint32_t *indices, size_t count) {
-  size_t same = 0;
   if (!task_ok(packer->task)) return;
-  while (same < count && position_of(packer, target, indices[same]) == indices[same]) same++;
-  uint32_t *copy = same < count ? NEW_UNSET(packer->task, uint32_t, count) : NULL;
-  for (size_t i = 0; copy && i < count; i++) copy[i] = position_of(packer, target, indices[i]);
-  if (copy) indices = copy;
-  column_write(packer->out, &packer->coder, CODING_FIRST_USE, INTEGERS(indices, count));
-  memory_free(copy);
+  for (size_t i = 0; i < count; i++) position_of(packer, target, indices[i]);
+  Integers column = INTEGERS(indices, count);
+  column.renumbered = packer->numberings[target].position;
+  column_write(packer->out, &packer->coder, CODING_FIRST_USE, column);
 }
 
 static void put_samples(Packer *packer, const Series *series) {
