@@ -62,19 +62,25 @@ static uint64_t key_of(const JfrRecord *record, JfrRole role) {
   return record->type->by_role[role].encoding ? record->values[role].number : 0;
 }
 
-static uint32_t find_group(Task *task, JfrEvents *events, JfrGroup wanted) {
-  uint64_t hash = wanted.stack * 0x9e3779b97f4a7c15U + wanted.thread * 0xbf58476d1ce4e5b9U +
-                  wanted.label * 0x94d049bb133111ebU + wanted.type;
+// `offset` is that of the event's fields.
+static uint32_t find_group(Task *task, JfrEvents *events, uint32_t type, uint32_t offset,
+                           const JfrRecord *record) {
+  const JfrKind *kind = &events->kinds.items[type];
+  uint64_t stack = key_of(record, JFR_STACK_TRACE), thread = key_of(record, kind->thread),
+           label = key_of(record, kind->label);
+  uint64_t hash = stack * 0x9e3779b97f4a7c15U + thread * 0xbf58476d1ce4e5b9U +
+                  label * 0x94d049bb133111ebU + type;
   uint32_t index = int_map_get(&events->groups_by_hash, hash);
   if (index < events->groups.count) {
-    JfrGroup known = events->groups.items[index];
-    if (known.stack == wanted.stack && known.thread == wanted.thread &&
-        known.label == wanted.label && known.type == wanted.type)
+    const JfrGroup *known = &events->groups.items[index];
+    if (known->stack == stack && known->thread == thread && known->label == label &&
+        known->type == type)
       return index;
   }
   // Two with one hash take turns, and then have more groups than they need.
   index = (uint32_t)events->groups.count;
-  return VECTOR_PUSH(task, &events->groups, wanted) &&
+  return VECTOR_PUSH(task, &events->groups,
+                     (JfrGroup){stack, thread, label, type, .offset = offset}) &&
                  int_map_set(task, &events->groups_by_hash, hash, index)
              ? index
              : NONE;
@@ -88,12 +94,7 @@ static void add_event(JfrEvents *events, const JfrChunk *chunk, uint32_t type, u
     events->impossible_events++;
     return;
   }
-  uint32_t group = find_group(chunk->task, events,
-                              (JfrGroup){.stack = key_of(record, JFR_STACK_TRACE),
-                                         .thread = key_of(record, kind->thread),
-                                         .label = key_of(record, kind->label),
-                                         .type = type,
-                                         .offset = offset});
+  uint32_t group = find_group(chunk->task, events, type, offset, record);
   if (group == NONE) return;
   events->groups.items[group].count++;
   task_add(chunk->task, &events->groups.items[group].weight, weight);
