@@ -75,7 +75,7 @@ static bool has_text(const Json *json) {
   return json->type == JSON_NUMBER || json->type == JSON_STRING;
 }
 
-bool json_integer(Json *json, int64_t *value) {
+bool json_any_integer(Json *json, int64_t *value) {
   if (json->type == JSON_NULL) return false;
   int64_t digits = 0;
   unsigned decimals = 0;
@@ -87,7 +87,7 @@ bool json_integer(Json *json, int64_t *value) {
   return true;
 }
 
-bool json_scaled(Json *json, unsigned shift, int64_t *value) {
+bool json_any_scaled(Json *json, unsigned shift, int64_t *value) {
   if (json->type == JSON_NULL) return false;
   int64_t scaled = 0;
   if (!has_text(json) || !text_to_scaled(json->text, shift, &scaled) || scaled == INT64_MIN)

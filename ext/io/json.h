@@ -6,6 +6,7 @@
 // null stands for a value that is left out. Any other value of the wrong type is rejected.
 #pragma once
 
+#include "io/fields.h"
 #include "io/json_batches.h"
 
 // An open object or array, by its depth.
@@ -61,9 +62,34 @@ static inline bool json_next(Json *json, JsonScope scope) {
 
 #define JSON_AT(json, literal) text_equals((json)->key, TEXT(literal))
 
+// The current value, if it is a number of at most eight digits and nothing else. Large files are
+// mostly those, in lengths that no branch can foresee, so all eight places are read at once.
+static inline bool json_is_short_integer(const Json *json, int64_t *value) {
+  uint64_t digits = 0;
+  if (json->type != JSON_NUMBER || json->text.size > sizeof digits) return false;
+  memcpy(&digits, json->text.data, sizeof digits); // see JSON_SPARE_BYTES
+  digits = (little_endian(digits) ^ 0x3030303030303030) << 8 * (sizeof digits - json->text.size);
+  if (digits & 0xf0f0f0f0f0f0f0f0) return false; // a sign, a point or an exponent
+  digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+  digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+  *value = (uint32_t)(digits * 10000 + (digits >> 32));
+  return true;
+}
+
+// What the next two do with any other value.
+bool json_any_integer(Json *json, int64_t *value);
+bool json_any_scaled(Json *json, unsigned shift, int64_t *value);
+
 // Each is true if it set *value. Numbers may be in quotes, and integers may be whole reals.
-bool json_integer(Json *json, int64_t *value);
-bool json_scaled(Json *json, unsigned shift, int64_t *value); // as text_to_scaled
+static inline bool json_integer(Json *json, int64_t *value) {
+  return json_is_short_integer(json, value) || json_any_integer(json, value);
+}
+// As text_to_scaled, for a shift of at most 10.
+static inline bool json_scaled(Json *json, unsigned shift, int64_t *value) {
+  if (!json_is_short_integer(json, value)) return json_any_scaled(json, shift, value);
+  *value *= power_of_ten(shift);
+  return true;
+}
 // Whether the current number, which was read as `value`, is not 0 but was rounded to that.
 static inline bool json_has_vanished(const Json *json, int64_t value) {
   for (size_t i = 0; !value && i < json->text.size && (json->text.data[i] | 0x20) != 'e'; i++)

@@ -184,55 +184,55 @@ static void parse_range(Tokenizer *tokenizer, JsonBatch *batch, size_t at, size_
   } while (at < end && task_tick(tokenizer->task, 1));
 }
 
-// ---- The largest files are arrays of plain numbers, or of rows of those. After a comma in an
-// array, such an item and another comma leave yajl as it was, so it need not see them.
+// ---- The largest files are arrays of plain numbers and nulls, or of rows of those. After a comma
+// in an array, such an item and another comma leave yajl as it was, so it need not see them.
 
-// Whether the byte before `at` is a comma that follows an item of an array, whose last token is of
-// this type. It might also have been part of a string or a comment.
-static bool is_after_item(const Tokenizer *tokenizer, const JsonBatch *batch, size_t at,
-                          JsonType type) {
-  if (tokenizer->has_failed || !batch->tokens.count || !tokenizer->depth ||
-      tokenizer->depth > RESTARTABLE_DEPTH || is_object(tokenizer, tokenizer->depth - 1))
+// Whether the comma before `at` follows an item of an array. It might also have been part of a
+// string or a comment.
+static bool is_after_item(const Tokenizer *tokenizer, const JsonBatch *batch, size_t at) {
+  if (!batch->tokens.count || !tokenizer->depth || tokenizer->depth > RESTARTABLE_DEPTH ||
+      is_object(tokenizer, tokenizer->depth - 1))
     return false;
   const JsonToken *last = &batch->tokens.items[batch->tokens.count - 1];
-  return last->type == type && !last->is_decoded &&
+  return !last->is_decoded &&
          text_equals(text_trim((Text){batch->source.data + last->end, at - last->end}), TEXT(","));
 }
 
-// Adds the number that starts at `at`, and gives its end; or gives `at` if there is no plain one.
-static inline size_t scan_number(const char *source, size_t at, JsonToken **next) {
-  size_t end = at;
+// Adds the number or null that starts at `at`, and gives its end; or gives `at` if there is no
+// plain one.
+static inline size_t scan_cell(const char *source, size_t at, JsonToken **next) {
+  size_t first = at + (source[at] == '-'), end = first;
   while (char_is_digit(source[end])) end++;
-  if (end == at || (source[at] == '0' && end > at + 1)) return at;
+  if (end == first && text_equals((Text){source + at, 4}, TEXT("null"))) {
+    *(*next)++ = (JsonToken){.type = JSON_NULL, .end = (uint32_t)at + 4};
+    return at + 4;
+  }
+  if (end == first || (source[first] == '0' && end > first + 1)) return at;
   if (source[end] == '.' && char_is_digit(source[end + 1]))
     for (end++; char_is_digit(source[end]);) end++;
   *(*next)++ = (JsonToken){JSON_NUMBER, false, (uint32_t)at, (uint32_t)(end - at), (uint32_t)end};
   return end;
 }
 
-// The same for an array of such numbers. `size` is just past a comma.
-static inline size_t scan_row(const char *source, size_t size, size_t at, JsonToken **next) {
-  if (source[at] != '[') return at;
+// The same for an array of those.
+static inline size_t scan_row(const char *source, size_t at, JsonToken **next) {
   *(*next)++ = (JsonToken){.type = JSON_ARRAY, .end = (uint32_t)at + 1};
-  for (size_t start = at + 1, end = 0; start < size; start = end + 1) {
-    end = scan_number(source, start, next);
-    if (end == start || (source[end] != ',' && source[end] != ']')) break;
+  for (size_t start = at + 1, end = 0;; start = end + 1) {
+    end = scan_cell(source, start, next);
+    if (end == start || (source[end] != ',' && source[end] != ']')) return at;
     if (source[end] == ',') continue;
     *(*next)++ = (JsonToken){.type = JSON_END, .end = (uint32_t)end + 1};
     return end + 1;
   }
-  return at;
 }
 
 // Takes each such item with its comma, and says where the rest starts. V8 has line feeds there.
-static size_t take_plain_items(Task *task, JsonBatch *batch, size_t at, bool are_rows) {
+static size_t take_plain_items(Task *task, JsonBatch *batch, size_t at) {
   const char *source = batch->source.data;
   size_t size = batch->source.size;
-  while (size > at && source[size - 1] != ',') size--; // so that a comma ends every scan
-  size_t most_tokens = are_rows ? size - at : (size - at) / 2;
-  if (!VECTOR_RESERVE(task, &batch->tokens, batch->tokens.count + most_tokens)) return at;
+  if (!VECTOR_RESERVE(task, &batch->tokens, batch->tokens.count + size - at)) return at;
   for (JsonToken *next = batch->tokens.items + batch->tokens.count; at < size;) {
-    size_t end = are_rows ? scan_row(source, size, at, &next) : scan_number(source, at, &next);
+    size_t end = source[at] == '[' ? scan_row(source, at, &next) : scan_cell(source, at, &next);
     size_t comma = end + (source[end] == '\n');
     if (end == at || source[comma] != ',') break;
     batch->tokens.count = (size_t)(next - batch->tokens.items);
@@ -241,29 +241,34 @@ static size_t take_plain_items(Task *task, JsonBatch *batch, size_t at, bool are
   return at;
 }
 
-// Just past the second comma from `at` on, or the first that ends a row; `at` if none is close by.
-// The first comma of a source may end a number that began in the one before.
-static size_t find_item_start(Text source, size_t at, bool is_row) {
-  enum { CLOSE_BYTES = 128 };
-  for (size_t i = at, commas = 0; i < source.size && i < at + CLOSE_BYTES; i++)
-    if (source.data[i] == ',' && (is_row ? i > at && source.data[i - 1] == ']' : ++commas == 2))
-      return i + 1;
-  return at;
+// Just past the first comma from `at` on, or the end.
+static size_t past_comma(Text source, size_t at) {
+  const char *comma = at < source.size ? memchr(source.data + at, ',', source.size - at) : NULL;
+  return comma ? (size_t)(comma - source.data) + 1 : source.size;
 }
 
+// How many bytes before `at` belong to no token yet.
+static size_t unfinished_size(const Tokenizer *tokenizer, const JsonBatch *batch, size_t at) {
+  return batch->tokens.count ? at - batch->tokens.items[batch->tokens.count - 1].end
+                             : (size_t)(batch->offset + at - tokenizer->unfinished_from);
+}
+
+// yajl is stopped at several commas in a row, as it may be inside an item, to see if plain items
+// follow. While none do, it gets ever longer stretches in between.
 static void parse_source(Tokenizer *tokenizer, JsonBatch *batch) {
-  size_t at = 0;
-  for (int are_rows = 0; are_rows < 2; are_rows++) {
-    size_t start = find_item_start(buffer_text(&batch->source), at, are_rows);
-    if (start == at) continue;
-    parse_range(tokenizer, batch, at, start);
-    at = is_after_item(tokenizer, batch, start, are_rows ? JSON_END : JSON_NUMBER)
-             ? take_plain_items(tokenizer->task, batch, start, are_rows)
-             : start;
+  enum { STOPS_IN_A_ROW = 8, SHORTEST_STRETCH = 256 };
+  Text source = buffer_text(&batch->source);
+  size_t at = 0, stretch = SHORTEST_STRETCH;
+  for (unsigned stops = 1; stops == 1 || at < source.size; stops++) {
+    size_t least = unfinished_size(tokenizer, batch, at);
+    if (least < SHORTEST_STRETCH) least = stops % STOPS_IN_A_ROW ? 0 : (stretch *= 2);
+    size_t end = past_comma(source, at + least);
+    parse_range(tokenizer, batch, at, end);
     if (tokenizer->has_failed || !task_ok(tokenizer->task)) return;
+    at = is_after_item(tokenizer, batch, end) ? take_plain_items(tokenizer->task, batch, end) : end;
+    if (at - end > SHORTEST_STRETCH) stretch = SHORTEST_STRETCH;
   }
-  parse_range(tokenizer, batch, at, batch->source.size);
-  if (!batch->is_last || tokenizer->has_failed || !task_ok(tokenizer->task)) return;
+  if (!batch->is_last || !task_ok(tokenizer->task)) return;
   tokenizer->fed_from = batch->source.size;
   batch->is_cut = yajl_complete_parse(tokenizer->parser) != yajl_status_ok &&
                   batch->offset + batch->source.size;
@@ -291,13 +296,17 @@ static bool gather_source(Tokenizer *tokenizer, JsonBatch *batch) {
 }
 
 void tokenizer_run(Task *task, Tokenizer *tokenizer, JsonBatch *batch) {
-  tokenizer->task = batch->decoded.task = task;
+  tokenizer->task = batch->source.task = batch->decoded.task = task;
   batch->tokens.count = batch->decoded.size = 0;
   if (tokenizer->has_failed || !gather_source(tokenizer, batch)) return;
+  char *spare = buffer_reserve(&batch->source, JSON_SPARE_BYTES);
+  if (!spare) return;
+  memset(spare, 0, JSON_SPARE_BYTES); // which ends every scan for plain items
   if (setjmp(tokenizer->out_of_memory) == 0)
     parse_source(tokenizer, batch);
   else
     task_out_of_memory(tokenizer->task);
+  buffer_reserve(&batch->decoded, JSON_SPARE_BYTES);
   if (batch->tokens.count) tokenizer->unfinished_from = batch->offset + batch->source.size;
 }
 

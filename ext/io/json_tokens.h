@@ -24,6 +24,9 @@ typedef struct {
   uint32_t end;         // in the batch's source
 } JsonToken;
 
+// So many bytes may be read from the start of a token's text, however short it is.
+enum { JSON_SPARE_BYTES = 8 };
+
 // A piece of the text, and the tokens that end in it.
 typedef struct {
   Buffer source;

@@ -3,11 +3,6 @@
 
 enum { SPACES = 4, ADDRESSES = 64 };
 
-static uint32_t random_below(uint64_t *state, uint32_t limit) {
-  *state = *state * 6364136223846793005U + 1442695040888963407U;
-  return (uint32_t)(*state >> 33) % limit;
-}
-
 static bool agrees(const AddressSpaces *spaces, AddressSpace space, const uint32_t *model) {
   for (uint64_t address = 0; address < ADDRESSES; address++) {
     Extent extent = address_space_find(spaces, space, address);
@@ -24,7 +19,7 @@ START_TEST(maps_and_forks_like_plain_arrays) {
   AddressSpace all[SPACES] = {0};
   uint32_t models[SPACES][ADDRESSES];
   memset(models, 0xff, sizeof models);
-  uint64_t state = 1;
+  uint32_t state = 1;
   for (uint32_t step = 0; step < 3000; step++) {
     uint32_t which = random_below(&state, SPACES), other = random_below(&state, SPACES);
     if (random_below(&state, 8) == 0) {

@@ -4,11 +4,6 @@
 #include "base/trie.h"
 #include "harness.h"
 
-static uint32_t random_below(uint32_t *state, uint32_t limit) {
-  *state = *state * 1664525 + 1013904223;
-  return (*state >> 8) % limit;
-}
-
 // The texts differ in their size and in one byte, so many have the same quick hash.
 START_TEST(a_memo_agrees_with_a_pool) {
   enum { MOST_TEXTS = 100, LONGEST = 150 };

@@ -16,11 +16,6 @@ static const unsigned WORKERS[] = {1, 2, 3, 8};
 
 typedef enum { IN_MEMORY, IN_FILE, IN_GZIP_FILE, PLACE_COUNT } Place;
 
-static uint32_t random_below(uint32_t *state, uint32_t limit) {
-  *state = *state * 1664525 + 1013904223;
-  return (*state >> 8) % limit;
-}
-
 // A file without a name, which is gone when it is closed.
 static FILE *save(Text text, Place place) {
   FILE *file = tmpfile();

@@ -130,13 +130,24 @@ static const char *const AMONG_NUMBERS[][2] = {
     {"[1,2,3,4,],", "=[ =1 =2 =3 =4 "},
     {"[1],[2,3.5],[4],[5,-6],[],[7],", "=[ =1 =[ =2 =3.5 =[ =4 =[ =5 =-6 =[ =[ =7 "},
     {"\"],[1],[2],[3],[4],\",", "=],[1],[2],[3],[4], "},
+    {"null,-0.5,[null,-1,null],true,-0,", "= =-0.5 =[ = =-1 = = =-0 "},
 };
-static const char *const BROKEN_AMONG_NUMBERS[] = {
-    "1,2,3,04,",           "[1],[2],[3],[4,,5],",
-    "[1],[2],[3],[4][5],", "[1],[2],[3],[04],",
-    "1,2,3,4.,",           "1,2,3,.4,",
-    "1,2,3,4.5.6,",        "1,2,3,,",
-    "1,2,3,4\n5,",         "{\"a\":1,2,3,4,\"b\":5},"};
+static const char *const BROKEN_AMONG_NUMBERS[] = {"1,2,3,04,",
+                                                   "[1],[2],[3],[4,,5],",
+                                                   "[1],[2],[3],[4][5],",
+                                                   "[1],[2],[3],[04],",
+                                                   "1,2,3,4.,",
+                                                   "1,2,3,.4,",
+                                                   "1,2,3,4.5.6,",
+                                                   "1,2,3,,",
+                                                   "1,2,-,3,",
+                                                   "1,2,-04,",
+                                                   "1,2,--4,",
+                                                   "1,2,-null,",
+                                                   "1,2,nulll,",
+                                                   "1,2,nul,",
+                                                   "1,2,3,4\n5,",
+                                                   "{\"a\":1,2,3,4,\"b\":5},"};
 enum { NUMBERS_BEFORE = (16 << 10) / 2 - 20, SHIFTS = 44 };
 
 static void append_times(Buffer *out, const char *text, size_t times) {
@@ -177,11 +188,70 @@ START_TEST(runs_of_numbers_hide_no_error) {
 }
 END_TEST
 
+// Runs of plain items start and stop anywhere, in arrays at any depth.
+START_TEST(random_runs_give_the_values_that_were_written) {
+  static const char *const ITEMS[][2] = {
+      {"7", "=7 "},
+      {"-12.25", "=-12.25 "},
+      {"null", "= "},
+      {"[3,null,0.5]", "=[ =3 = =0.5 "},
+      {"1e3", "=1e3 "},
+      {"\"4,5,[6],\"", "=4,5,[6], "},
+      {"/*,8,9,*/ 0", "=0 "},
+      {"[[1,2],[3,4],]", "=[ =[ =1 =2 =[ =3 =4 "},
+      {"{\"\":[5,6,7,8]}", "=[ =[ =5 =6 =7 =8 "},
+  };
+  Task task = {0};
+  Buffer text = {.task = &task}, expected = {.task = &task};
+  uint32_t state = (uint32_t)_i;
+  buffer_append_char(&text, '[');
+  buffer_append_string(&expected, "=[ ");
+  while (text.size < 400000) {
+    const char *const *item = ITEMS[random_below(&state, COUNT_OF(ITEMS))];
+    for (uint32_t count = 1 + random_below(&state, 1U << _i); count; count--) {
+      buffer_printf(&text, "%s,", item[0]);
+      buffer_append_string(&expected, item[1]);
+    }
+  }
+  buffer_append_char(&text, ']');
+  expect_walk(buffer_text(&text), buffer_string(&expected));
+  buffer_free(&text);
+  buffer_free(&expected);
+}
+END_TEST
+
+// The last number ends the input, so nothing lies behind it.
+START_TEST(integers_of_every_length_are_read) {
+  for (int64_t number = 0; number < INT64_MAX / 7 - 9; number = number * 7 + 9) {
+    Task task = {0};
+    Buffer text = {.task = &task};
+    buffer_printf(&text, "%lld -%lld %lld.0 %lld", (long long)number, (long long)number,
+                  (long long)number, (long long)number);
+    Input *input = input_open_memory(&task, buffer_text(&text));
+    Json json;
+    ck_assert(json_open(&json, input));
+    for (int i = 0; i < 4; i++) {
+      int64_t read = 0, scaled = 0, expected = i == 1 ? -number : number;
+      ck_assert(json_next(&json, JSON_DOCUMENTS) && json_integer(&json, &read));
+      ck_assert_int_eq(read, expected);
+      if (number > INT64_MAX / 1000) continue;
+      ck_assert(json_scaled(&json, 3, &scaled));
+      ck_assert_int_eq(scaled, expected * 1000);
+    }
+    json_close(&json);
+    input_close(input);
+    buffer_free(&text);
+  }
+}
+END_TEST
+
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_batch_may_end_anywhere, 0, COUNT_OF(CASES));
   tcase_add_test(tests, errors_come_after_the_values_before_them);
   tcase_add_loop_test(tests, runs_of_numbers_may_hold_anything, 0, COUNT_OF(AMONG_NUMBERS));
   tcase_add_loop_test(tests, runs_of_numbers_hide_no_error, 0, COUNT_OF(BROKEN_AMONG_NUMBERS));
+  tcase_add_loop_test(tests, random_runs_give_the_values_that_were_written, 0, 12);
+  tcase_add_test(tests, integers_of_every_length_are_read);
   tcase_add_test(tests, nesting_is_limited);
   tcase_add_test(tests, a_string_may_span_many_batches);
   tcase_add_test(tests, a_long_input_is_read_ahead_and_its_error_waits);

@@ -2,11 +2,6 @@
 
 #include "harness.h"
 
-static uint32_t random_below(uint32_t *state, uint32_t limit) {
-  *state = *state * 1664525 + 1013904223;
-  return (*state >> 8) % limit;
-}
-
 // Each text has a block of its own size, so that a sanitizer sees any byte that is read beside it.
 static void check_places(Task *task, size_t size, uint32_t rarity, uint32_t *state) {
   char *bytes = NEW_UNSET(task, char, size);

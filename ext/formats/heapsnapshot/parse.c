@@ -195,25 +195,13 @@ static inline void add_cell(Parser *parser, Table *table, int64_t cell) {
   (void)(table == &parser->nodes ? add_node(parser, table) : add_edge(parser, table));
 }
 
-// Nearly every cell is a few digits, and json_integer for each would be a tenth of the work.
-static inline bool is_short_number(const Json *json, int64_t *value) {
-  if (json->type != JSON_NUMBER || json->text.size > 18) return false;
-  int64_t sum = 0;
-  for (size_t i = 0; i < json->text.size; i++) {
-    if (!char_is_digit(json->text.data[i])) return false;
-    sum = sum * 10 + (json->text.data[i] - '0');
-  }
-  *value = sum;
-  return true;
-}
-
 static void read_table(Parser *parser, Table *table) {
   Json *json = &parser->json;
   table->is_present = true;
   table->offset = json_offset(json);
   for (JsonScope cells = json_array(json); json_next(json, cells);) {
     int64_t cell = 0;
-    if (!is_short_number(json, &cell) && !json_integer(json, &cell))
+    if (!json_integer(json, &cell))
       json_require(json, "a number");
     else if (parser->has_layout)
       add_cell(parser, table, cell);
