@@ -351,6 +351,11 @@ static bool reduce_sample(Builder *builder, uint32_t index, int64_t ts, uint32_t
   return true;
 }
 
+bool builder_expect_samples(Builder *builder, uint32_t series, size_t total) {
+  return task_ok(builder->task) &&
+         (builder->reduction || series_reserve(builder->task, builder->profile, series, total));
+}
+
 bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,
                     uint32_t origin, const int64_t *values) {
   if (callsite == NONE)

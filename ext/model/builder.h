@@ -122,6 +122,8 @@ uint32_t builder_metric_in(Builder *builder, uint32_t series, Text name, Text un
 // A heap series with all four metrics, in the order of heap_values.
 uint32_t builder_heap_series(Builder *builder, unsigned flags);
 
+// Makes room for so many samples in all, which is quicker than growing. Call it after the metrics.
+bool builder_expect_samples(Builder *builder, uint32_t series, size_t total);
 // `values` has one for each metric of the series. A callsite of NONE becomes `[no stack]`.
 // `ts` is ignored in an untimed series; samples may come in any order of time.
 bool builder_sample(Builder *builder, uint32_t series, int64_t ts, uint32_t callsite,

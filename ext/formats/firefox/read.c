@@ -72,8 +72,7 @@ static bool add_metrics(FirefoxReader *reader) {
     plan->metric =
         builder_metric(builder, text_of(METRICS[kind].name), text_of(METRICS[kind].unit));
     if (plan->has_cpu) builder_metric(builder, TEXT("cpu_time"), TEXT("nanoseconds"));
-    if (task_ok(builder->task) && !builder->reduction)
-      series_reserve(builder->task, builder->profile, plan->series, plan->row_count);
+    builder_expect_samples(builder, plan->series, plan->row_count);
   }
   return task_ok(builder->task);
 }

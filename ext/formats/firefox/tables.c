@@ -45,6 +45,7 @@ typedef struct {
   FirefoxColumn *columns;
   const Wanted *by_position[SCHEMA_POSITIONS];
   bool has_schema;
+  size_t latest_count; // of the column before, which the next one should have too
   // Rows that came before their schema, as sorting the keys puts them: every number in millionths.
   Numbers early_cells;
   Indices early_ends;
@@ -72,8 +73,10 @@ static void read_column(Table *table, const Wanted *wanted) {
   FirefoxColumn *column = &table->columns[wanted->column];
   column->offset = json_offset(json);
   column->cells.count = 0;
+  (void)VECTOR_RESERVE(json->task, &column->cells, table->latest_count);
   for (JsonScope cells = json_array(json); json_next(json, cells);)
     (void)VECTOR_PUSH(json->task, &column->cells, read_cell(json, wanted));
+  table->latest_count = column->cells.count;
 }
 
 static void read_schema(Table *table) {
