@@ -71,6 +71,22 @@ def test_a_recording_of_jdk_11_agrees_with_jfr_print(db):
     assert heaviest(db, "p", "samples") == ("java.lang.StringUTF16.checkIndex", 5)
 
 
+def test_a_recording_of_jdk_25_with_virtual_threads_agrees_with_jfr_view_and_print(db):
+    import_profile(db, DATA / "demo-jdk25.jfr.gz", strict=True)
+    totals = metrics(db, "p")
+    assert (totals["samples"], totals["samples:wall"], totals["lock_time"]) == (118, 148, 307668182)
+    assert (totals["samples:cpu_time"], lost(db, "p")) == (427, 11)
+    assert heaviest(db, "p", "samples:cpu_time") == ("Post.weigh", 343)
+    assert by_root(db, "p", "thread", metric="samples:cpu_time") == {
+        "courier-1": 139,
+        "courier-2": 109,
+        "[virtual]": 87,
+        "sorter": 88,
+        "main": 2,
+        "ForkJoinPool-1-worker-1": 2,
+    }
+
+
 def test_a_recording_of_async_profiler_in_several_chunks(db):
     assert metrics(db, ASYNC_PROFILER, strict=True) == {
         "samples": 338,

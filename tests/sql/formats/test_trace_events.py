@@ -1,9 +1,11 @@
 """Trace events with durations, and with `samples` and `stackFrames`."""
 
+import gzip
 import json
 import random
 import sqlite3
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from json_profiles import encode, node, profiler, shuffled, span
@@ -46,6 +48,32 @@ def test_clang_recording_agrees_with_its_own_totals(db):
             "RunPass",
         ): 5628000
     }
+
+
+def test_a_recording_of_viztracer_has_the_calls_that_its_program_makes(db):
+    content = (DATA / "demo-viztracer.json.gz").read_bytes()
+    events = json.loads(gzip.decompress(content))["traceEvents"]
+    longest = max(event.get("dur", 0) for event in events)
+    assert metrics(db, content, strict=True)["wall"] == round(longest * 1000)
+    query = "SELECT name, self_value FROM flamegraph_top(?, json_object('metric', 'calls'))"
+    calls = {name.split()[0]: count for name, count in rows(db, query, content)}
+    assert (calls["fib"], calls["even"], calls["odd"]) == (67, 6, 5)  # fib(8) and even(10)
+    assert max(stack.count("fib (/app/app.py:2)") for stack in stacks(db, content)) == 8
+
+
+def test_a_recording_of_py_spy_agrees_with_a_replay_of_its_threads(db):
+    content = (DATA / "demo-py-spy.json.gz").read_bytes()
+    events, expected = json.loads(gzip.decompress(content)), Counter()
+    threads = {event["tid"] for event in events}
+    for tid in threads:
+        stack = ()
+        for event, following in pairwise(event for event in events if event["tid"] == tid):
+            stack = (*stack, event["name"]) if event["ph"] == "B" else stack[:-1]
+            if stack:
+                expected[stack] += (following["ts"] - event["ts"]) * 1000
+    assert +Counter(stacks(db, content, strict=True)) == +expected
+    assert len(threads) == 2
+    assert set(rows(db, "SELECT tid FROM flamegraph_samples(?)", content)) == set(zip(threads))
 
 
 def test_only_clangs_totals_are_left_out(db):
