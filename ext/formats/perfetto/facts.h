@@ -14,6 +14,7 @@ typedef enum {
   // A process is renamed with its main thread, as by exec, unless it has declared a name.
   PROCESS_NAME_OBSERVED,
   PROCESS_NAME_DECLARED,
+  PROCESS_NAME_BY_DEFAULT, // a descriptor that gives only its command
   PROCESS_COMMAND_LINE,
   PROCESS_APP // Android's app id
 } FactKind;

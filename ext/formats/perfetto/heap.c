@@ -43,12 +43,12 @@ static void report_flaws(Trace *trace, const ProtoField *dump) {
                       dump[DUMP_PID].value, FLAWS[i]);
 }
 
-static uint32_t dump_origin(Trace *trace, uint32_t pid, const DumpedStack *stack) {
-  Label label = {builder_string(trace->builder, TEXT("heap")), stack->heap};
+uint32_t trace_heap_origin(Trace *trace, uint32_t pid, StringId heap, Moment moment) {
+  Label label = {builder_string(trace->builder, TEXT("heap")), heap};
   Context context = {.place = {pid, NONE, NONE},
                      .machine = trace->scope.machine,
                      .labels = builder_labels(trace->builder, &label, 1)};
-  return origins_of(&trace->origins, &context, stack->moment);
+  return origins_of(&trace->origins, &context, moment);
 }
 
 static bool totals_parse(Task *task, const ProtoField *sample, bool has_peak_counts,
@@ -80,7 +80,7 @@ static bool add_dump(Trace *trace, HeapDumps *dumps, Text message) {
   if (dump[DUMP_TIMESTAMP].tag)
     stack.moment = clocks_read(task, &trace->clocks, trace->scope, MONOTONIC_COARSE_CLOCK,
                                dump[DUMP_TIMESTAMP].value);
-  stack.origin = dump_origin(trace, (uint32_t)dump[DUMP_PID].value, &stack);
+  stack.origin = trace_heap_origin(trace, (uint32_t)dump[DUMP_PID].value, name, stack.moment);
   // Recorders from before this field miscounted the allocations at the peak.
   bool has_peak_counts = dump[DUMP_ORIGINAL_INTERVAL].value;
   for (ProtoField field; proto_next(task, &message, &field);) {

@@ -93,9 +93,11 @@ enum { DESCRIBED_PID = 1 };
 static void add_descriptors(const NameSource *source, Text process, Text thread) {
   enum { COMMAND_LINE = 2, PROCESS_NAME = 6 };
   Task *task = source->builder->task;
-  Text name = text_in(task, process, PROCESS_NAME);
-  note_name(source, PROCESS_NAME_DECLARED, 0, number_in(task, process, DESCRIBED_PID),
-            name.size ? name : text_in(task, process, COMMAND_LINE));
+  Text name = text_in(task, process, PROCESS_NAME), command = text_in(task, process, COMMAND_LINE);
+  // Chrome describes a process many times, and in some of them has only its command for a name.
+  bool is_named = name.size && !text_equals(name, command);
+  note_name(source, is_named ? PROCESS_NAME_DECLARED : PROCESS_NAME_BY_DEFAULT, 0,
+            number_in(task, process, DESCRIBED_PID), is_named ? name : command);
   add_thread(source, THREAD_NAME_BY_DESCRIPTOR, thread,
              (ThreadFields){.pid = 1, .tid = 2, .name = 5});
 }
@@ -247,6 +249,7 @@ StringId names_of_thread(const Names *names, TaskId tid, uint32_t pid, int64_t t
 
 Process names_of_process(const Names *names, TaskId pid, int64_t ts) {
   StringId name = find_name(names, (FactKey){PROCESS_NAME_DECLARED, pid, 0}, ts);
+  if (!name) name = find_name(names, (FactKey){PROCESS_NAME_BY_DEFAULT, pid, 0}, ts);
   return (Process){.pid = pid.number,
                    .upid = NO_NUMBER,
                    .name =

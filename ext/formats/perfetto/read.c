@@ -305,13 +305,16 @@ static ProtoStatus read_batches(Reader *reader, Input *input) {
 }
 
 static bool has_rows(const Trace *trace) {
-  return trace->builder->profile->series.count || trace->graphs.finished.count;
+  return trace->builder->profile->series.count || trace->graphs.finished.count ||
+         trace->snapshot_changes.count;
 }
 
 static bool read_packets(Reader *reader, Input *input) {
   Trace *trace = &reader->trace;
   ProtoStatus status = read_batches(reader, input);
   bool were_read = task_ok(trace->task);
+  for (size_t i = 0; i < reader->sequences.count; i++)
+    heap_snapshot_close(trace, &reader->sequences.items[i]);
   // A recorder that is killed leaves half a packet.
   if (status == PROTO_CUT_OFF && has_rows(trace))
     trace_skipped(trace, "the last packet is cut off");
@@ -330,7 +333,7 @@ static bool read_packets(Reader *reader, Input *input) {
 static bool finish(Reader *reader) {
   Trace *trace = &reader->trace;
   Builder *builder = trace->builder;
-  return trace_report_unread(trace) && trace_finish_rows(trace) &&
+  return trace_report_unread(trace) && trace_finish_snapshots(trace) && trace_finish_rows(trace) &&
          late_symbols_apply(builder, &trace->symbols) &&
          deobfuscation_apply(builder, &trace->deobfuscation, &trace->origins.packages);
 }
@@ -342,6 +345,7 @@ static void reader_free(Reader *reader) {
   late_symbols_free(&trace->symbols);
   deobfuscation_free(&trace->deobfuscation);
   trace_graphs_free(&trace->graphs);
+  memory_free(trace->snapshot_changes.items);
   memory_free(trace->waiting.items);
   memory_free(trace->waiting_values.items);
   origins_free(&trace->origins);

@@ -54,6 +54,7 @@ bool trace_set_stack_defaults(Trace *trace, Text message) {
   ProtoField fields[DEFAULT_TIMEBASE + 1];
   if (!proto_read_fields(task, message, fields, COUNT_OF(fields))) return false;
   defaults->source = short_string(trace->builder, fields[DEFAULT_SOURCE].bytes);
+  defaults->is_heap = stack_source_is_heap(fields[DEFAULT_SOURCE].bytes);
   defaults->timebase =
       counter_parse(trace->builder, fields[DEFAULT_TIMEBASE].bytes, defaults->source);
   defaults->followers.count = 0;
@@ -203,17 +204,36 @@ static uint32_t callsite_of(Trace *trace, const ProtoField *fields) {
   return callsite;
 }
 
+// The primary counter is named after the allocator, and weighs bytes.
+static bool add_live_object(Trace *trace, const ProtoField *fields, uint32_t callsite,
+                            ScaledCounter primary) {
+  Task *task = trace->task;
+  ProtoField of_task[TASK_FIELDS];
+  Values size;
+  size.items[0] = size.count = 0;
+  if (!proto_read_fields(task, part_of(trace, &fields[STACK_TASK], INTERNED_TASK_CONTEXT), of_task,
+                         TASK_FIELDS) ||
+      !add_weight(task, &size, 0, fields[STACK_WEIGHT].value, primary.multiplier))
+    return false;
+  uint32_t origin = trace_heap_origin(trace, field_or_none(&of_task[TASK_PID]),
+                                      primary.counter.name, trace->moment);
+  return trace_add_live_object(trace, callsite, origin, size.items[0]);
+}
+
 bool trace_add_stack_sample(Trace *trace, Text message) {
   Task *task = trace->task;
   Builder *builder = trace->builder;
   ProtoField fields[STACK_FIELDS];
   if (!proto_read_fields(task, message, fields, STACK_FIELDS)) return false;
-  if (!trace->sequence->stack_session) trace->sequence->stack_session = ++trace->session_count;
+  if (!trace->sequence->stack_session && !trace->sequence->stack_defaults.is_heap)
+    trace->sequence->stack_session = ++trace->session_count;
   uint32_t callsite = callsite_of(trace, fields);
   if (callsite == NONE) return task_ok(task);
   ScaledCounter primary = timebase_of(trace, fields);
   if (!primary.counter.name)
     return task_ok(task) && trace_skipped(trace, "a sample's timebase was never sent");
+  if (trace->sequence->stack_defaults.is_heap)
+    return add_live_object(trace, fields, callsite, primary);
   uint32_t timebase = timebases_find(builder, &trace->timebases, primary.counter);
   if (timebase == NONE) return false;
 

@@ -8,6 +8,7 @@
 #include "formats/perfetto/late_symbols.h"
 #include "formats/perfetto/origins.h"
 #include "formats/perfetto/timebases.h"
+#include "model/metrics.h"
 
 // What heapprofd has counted for one stack since the recording began.
 typedef struct {
@@ -32,6 +33,19 @@ typedef struct {
   VECTOR(HeapTotals) totals; // at the last dump, by the key's id - 1
 } HeapDumps;
 
+// What one stack holds in the snapshot that is being read, and held in the one before.
+typedef struct {
+  uint32_t callsite, origin;
+  HeapChange before, now;
+} LiveStack;
+
+// One sequence's snapshot of Chrome's heap. Zeroed, it is empty.
+typedef struct {
+  Moment moment;
+  VECTOR(LiveStack) stacks;
+  IntMap rows; // by callsite and origin
+} HeapSnapshot;
+
 typedef struct {
   Counter counter;
   uint64_t multiplier; // of its weights
@@ -40,6 +54,7 @@ typedef struct {
 // What a sequence's StackSamples need not repeat. Zeroed, there is nothing.
 typedef struct {
   StringId source;
+  bool is_heap; // the samples are of live objects
   ScaledCounter timebase;
   VECTOR(ScaledCounter) followers;
 } StackDefaults;
@@ -58,6 +73,7 @@ typedef struct {
   uint64_t chrome_us;  // their clock
   HeapDumps *dumps;    // NULL until the first
   PendingGraph *graph; // NULL between Java heap dumps
+  HeapSnapshot snapshot;
 } Sequence;
 
 typedef struct {
@@ -69,6 +85,11 @@ typedef struct {
   TraceRow row;
   uint32_t value_count;
 } WaitingRow;
+
+typedef struct {
+  TraceRow row; // without its series
+  HeapChange change;
+} SnapshotChange;
 
 typedef enum { UNREAD_TRACK_EVENT, UNREAD_V8_PROFILE, UNREAD_ETW_STACK, UNREAD_KINDS } UnreadKind;
 
@@ -89,6 +110,7 @@ typedef struct {
   VECTOR(WaitingRow) waiting;    // for a snapshot of their clock, or to learn whose they are
   Numbers waiting_values;        // of each in turn
   size_t unread[UNREAD_KINDS];
+  VECTOR(SnapshotChange) snapshot_changes; // kept until it is known which heap metrics there are
 
   // The packet at hand.
   uint64_t offset;
@@ -109,6 +131,17 @@ bool trace_add_profile_packet(Trace *trace, Text message);
 // Frees the sequence's dumps, and reports one that never ended.
 void heap_dumps_close(Trace *trace, Sequence *sequence);
 
+// ---- Snapshots of Chrome's heap.
+
+// Whether the StackSamples of this profiler are such snapshots.
+bool stack_source_is_heap(Text source);
+// Adds a sampled object to the snapshot at the time of the packet at hand.
+bool trace_add_live_object(Trace *trace, uint32_t callsite, uint32_t origin, int64_t size);
+// Ends the sequence's last snapshot, and frees it.
+void heap_snapshot_close(Trace *trace, Sequence *sequence);
+// Adds the rows, once every sequence is closed.
+bool trace_finish_snapshots(Trace *trace);
+
 // ---- Java heap dumps: see graphs.h.
 
 // These take the messages HeapGraph and DeobfuscationMapping.
@@ -127,6 +160,8 @@ void trace_graphs_free(TraceGraphs *graphs);
 StringId trace_cpu_mode(Trace *trace, CpuMode mode);
 // `async_context` may be NO_STRING.
 StringId trace_sample_labels(Trace *trace, StringId async_context);
+// A heap belongs to a process, and to none of its threads.
+uint32_t trace_heap_origin(Trace *trace, uint32_t pid, StringId heap, Moment moment);
 // The leaf of an interned stack. NONE if there is none, which this reports.
 uint32_t trace_sample_callsite(Trace *trace, uint64_t callstack_id);
 

@@ -1,6 +1,8 @@
 """The kinds of samples in a Perfetto trace, their metrics, and the columns that they fill."""
 
+import random
 import sqlite3
+from collections import Counter
 
 import pytest
 from perfetto_traces import (
@@ -30,7 +32,7 @@ from perfetto_traces import (
     totals,
     trace,
 )
-from support import import_profile, rows, scalar, stacks
+from support import DATA, import_profile, rows, scalar, stacks
 from wire import packed
 
 NAME, UNIT, OWN_UNIT, MULTIPLIER = 2, 3, 4, 5
@@ -206,6 +208,84 @@ def test_an_async_context_is_a_label(db):
         ('{"async_context":"worker-7"}',),
         ('{"async_context":"5"}',),
     ]
+
+
+# ---- Snapshots of Chrome's heap.
+
+
+def heap_profiler(sequence=1):
+    source = {1: "org.chromium.native_heap_profiler"}
+    return {SEQUENCE: sequence, FLAGS: CLEARED, DEFAULTS: {100: source}}
+
+
+def live(stack, size, ts, pid=1, heap="malloc"):
+    fields = {1: {2: pid, 3: size}, PRIMARY: {NAME: heap, UNIT: 4}, WEIGHT: size}
+    return stack_sample(stack, fields, ts, sequence=pid)
+
+
+def by_root(db, source, group, **options):
+    totals_ = Counter()
+    for stack, value in stacks(db, source, group_by=[group], **options).items():
+        totals_[stack[0]] += value
+    return totals_
+
+
+@pytest.mark.parametrize("prepare", [opened, import_profile])
+def test_a_recording_of_chromium_is_its_last_snapshots_and_not_their_sum(db, prepare):
+    """Seven snapshots of eight processes. The figures are from Perfetto's Python messages."""
+    source = prepare(db, (DATA / "demo-chromium-heap.pftrace.gz").read_bytes())
+    assert listed(db, source) == [("size", "bytes", 56_000_000), ("count", "count", 88)]
+    assert by_root(db, source, "label:heap") == {"malloc": 49_000_000, "partition_alloc": 7_000_000}
+    assert by_root(db, source, "process") == {
+        "Browser": 16_500_000,
+        "WebUI Top Renderer": 15_500_000,
+        "GPU Process": 14_000_000,
+        "Renderer": 7_000_000,
+        "Service: network.mojom.NetworkService": 2_000_000,
+        "Service: tracing.mojom.TracingService": 500_000,
+        "chromium --type=utility": 500_000,
+    }
+    assert by_root(db, source, "process", ts_end=12706767130000)["Browser"] == 17_000_000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_heap_is_each_processs_latest_snapshot(db, seed):
+    rng, packets, latest, expected = random.Random(seed), [*map(heap_profiler, (1, 2))], {}, {}
+    for ts in range(1, 20):
+        pid = rng.choice((1, 2))
+        latest[pid] = [
+            (rng.choice(("a", "ab", "c")), rng.randint(1, 3)) for _ in range(rng.randint(1, 5))
+        ]
+        for stack, size in latest[pid]:
+            packets += [heap_profiler(pid)] * (rng.random() < 0.2) + [live(stack, size, ts, pid)]
+        expected[ts] = Counter()
+        for stack, size in (it for snapshot_ in latest.values() for it in snapshot_):
+            expected[ts][tuple(stack)] += size
+    content = trace(*packets)
+    for ts, heap in expected.items():
+        for source, options in (
+            (content, {"ts_end": ts}),
+            (import_profile(db, content, replace=True), {"ts_end": ts}),
+            (opened(db, content, f'{{"ts_end": {ts}, "forget": ["times"]}}'), {}),
+        ):
+            assert Counter(stacks(db, source, **options)) == heap
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_snapshots_share_the_metrics_of_heapprofd(db, step):
+    parts = [
+        trace(heap_profiler(2), live("a", 5, 1, 2), live("a", 3, 2, 2)),
+        trace(start("h"), dump(5, totals(1, 64, 1))),
+    ]
+    source = opened(db, b"".join(parts[::step]))
+    assert stacks(db, source) == {("a",): 3, ("h",): 64}
+    assert [row[0] for row in listed(db, source)] == ["size", "alloc_count", "alloc_size", "count"]
+
+
+def test_snapshots_that_are_cut_off_are_read_with_a_problem(db):
+    content = trace(heap_profiler(), live("a", 5, 1), live("b", 3, 1))[:-2]
+    assert stacks(db, content) == {("a",): 5}
+    assert "cut off" in reasons(db, content)[0]
 
 
 # ---- Perfetto's tables.
