@@ -31,12 +31,32 @@ static bool has_control_byte(Text text) {
   return false;
 }
 
-// pprof starts with the same tag, but its first two fields are numbers.
+static bool is_message(Text bytes) {
+  ProtoField field;
+  ProtoStatus status;
+  while ((status = proto_take_field(&bytes, &field)) == PROTO_FIELD) continue;
+  return status == PROTO_END;
+}
+
+static bool field_is_plausible(const ProtoField *field) {
+  enum { PACKET_UID = 3 };
+  switch (proto_number(field)) {
+  case PACKET_FTRACE:
+  case PACKET_PROCESS_TREE: return (field->tag & 7) == WIRE_BYTES && is_message(field->bytes);
+  case PACKET_UID:
+  case PACKET_TIMESTAMP:
+  case PACKET_SEQUENCE_ID: return (field->tag & 7) == WIRE_VARINT;
+  default: return true;
+  }
+}
+
+// Many protobuf files start with the same tag. Where a packet has messages, pprof has numbers, and
+// a set of descriptors has names.
 static bool packet_is_plausible(Text packet) {
   ProtoField field;
   ProtoStatus status;
   while ((status = proto_take_field(&packet, &field)) == PROTO_FIELD)
-    if (proto_number(&field) <= PACKET_PROCESS_TREE && (field.tag & 7) != WIRE_BYTES) return false;
+    if (!field_is_plausible(&field)) return false;
   return status == PROTO_END;
 }
 

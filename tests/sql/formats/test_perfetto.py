@@ -427,3 +427,9 @@ def test_the_older_field_clears_a_sequence_too(db):
     older = {SEQUENCE: 1, 41: 1, INTERNED: tables("b")}
     content = trace(start("a"), sample(), {SEQUENCE: 1, DROPPED: 1}, older, sample(ts=2))
     assert stacks(db, content, strict=True) == {("a",): 1, ("b",): 1}
+
+
+@pytest.mark.parametrize("first", [{1: "shop/order.proto", 2: "shop"}, {3: "a"}, {8: {1: 1}}])
+def test_another_protobuf_file_is_not_an_empty_trace(db, first):
+    with pytest.raises(sqlite3.Error, match="not a profile"):
+        stacks(db, trace({**first, 4: {1: "Order"}}))
