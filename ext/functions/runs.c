@@ -28,9 +28,8 @@ static bool collect_source(Call *call, Collector *collector, RunKey key, sqlite3
     bool has_samples = profile_has_samples(source->profile);
     if (!has_samples) query.selection.metric = NULL; // an empty file has none to choose from
     if ((!has_samples || sources_check_weights(task, options, source->profile, NULL)) &&
-        weighted_tree_build(task, source, &query.selection, &query.shape, WITH_COUNTS, &weighted) &&
-        top_build(task, &weighted, &query.filters, &top))
-      top_relate_names(task, &weighted, &query.filters, &top);
+        weighted_tree_build(task, source, &query.selection, &query.shape, WITH_COUNTS, &weighted))
+      top_build_with_calls(task, &weighted, &query.filters, &top);
   }
   if (task_ok(task)) collector_add(task, collector, key, &top, query.shape.granularity);
   top_free(&top);

@@ -38,7 +38,7 @@ enum { TOP_CALL_RESOLUTION = 512 };
 typedef struct {
   TopRow *rows;
   size_t count;
-  VECTOR(TopCall) calls; // by caller, then callee. These and `shadowed` need top_relate_names
+  VECTOR(TopCall) calls; // by caller, then callee. See top_build_with_calls
   Text metric, unit;
   bool is_estimated; // see ESTIMATE_KEY
   int64_t magnitude; // what percentages are of

@@ -232,6 +232,7 @@ Packer *packer_start(const Profile *profile, Buffer *out) {
 
 bool packer_finish(Packer *packer, const Top *top) {
   Buffer *out = packer->out;
+  packer->task = out->task; // it may have been started on another thread
   size_t top_offset = out->size - packer->start;
   if (top && task_ok(packer->task)) put_top(packer, top);
   if (task_ok(packer->task)) put_strings(packer);

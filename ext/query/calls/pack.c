@@ -9,8 +9,7 @@
 typedef struct {
   IndexedProfile *indexed;
   Buffer *out;
-  unsigned parts;
-  bool leaves_a_core; // for the top, which takes longer than packing unless samples are many
+  unsigned columns_part, top_part;
   Packer *packer;
   WeightedTree weighted;
   Top top;
@@ -36,19 +35,18 @@ static void make_top(Task *task, Packing *packing) {
                      sums_fit(profile, metric_count_of(profile, profile->default_metric)) &&
                      weighted_tree_build(task, packing->indexed, &PLAIN.selection, &PLAIN.shape,
                                          WITH_COUNTS, &packing->weighted) &&
-                     top_build(task, &packing->weighted, &PLAIN.filters, &packing->top) &&
-                     top_relate_names(task, &packing->weighted, &PLAIN.filters, &packing->top);
+                     top_build_with_calls(task, &packing->weighted, &PLAIN.filters, &packing->top);
 }
 
 static void run_part(Task *task, void *shared, unsigned part) {
   Packing *packing = shared;
-  if (part == 0) {
-    unsigned workers = task->workers;
-    task->workers -= packing->leaves_a_core;
+  if (part == packing->columns_part) {
+    Task *owner = packing->out->task;
+    packing->out->task = task;
     packing->packer = packer_start(packing->indexed->profile, packing->out);
-    task->workers = workers;
+    packing->out->task = owner;
   }
-  if (part == packing->parts - 1 && task_ok(task)) make_top(task, packing);
+  if (part == packing->top_part && task_ok(task)) make_top(task, packing);
 }
 
 bool indexed_pack(IndexedProfile *indexed, Buffer *out, bool *kept_all) {
@@ -56,12 +54,14 @@ bool indexed_pack(IndexedProfile *indexed, Buffer *out, bool *kept_all) {
   const Profile *profile = indexed->profile;
   size_t samples =
       profile->series.items[profile->metrics.items[profile->default_metric].series].count;
+  unsigned parts = parallel_halves(task, profile->callsites.count, THREAD_WORTHY_CALLSITES);
+  // Only part 0 can start further threads, so it takes the longer job.
+  bool is_top_longer = samples < profile->callsites.count;
   Packing packing = {.indexed = indexed,
                      .out = out,
-                     .parts =
-                         parallel_halves(task, profile->callsites.count, THREAD_WORTHY_CALLSITES)};
-  packing.leaves_a_core = packing.parts > 1 && samples < profile->callsites.count;
-  if (parallel_run(task, packing.parts, run_part, &packing) &&
+                     .columns_part = is_top_longer ? parts - 1 : 0,
+                     .top_part = is_top_longer ? 0 : parts - 1};
+  if (parallel_run(task, parts, run_part, &packing) &&
       packer_finish(packing.packer, packing.has_top ? &packing.top : NULL) && kept_all)
     *kept_all = packer_kept_all(packing.packer);
   packer_free(packing.packer);

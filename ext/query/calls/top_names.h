@@ -3,9 +3,10 @@
 
 #include "query/calls/weighted_tree.h"
 
-// Fills in the calls and the rows' `shadowed`, for a top that was built from these arguments.
-bool top_relate_names(Task *task, const WeightedTree *weighted, const Filters *filters, Top *top);
+// As top_build, and fills in the calls and the rows' `shadowed`.
+bool top_build_with_calls(Task *task, const WeightedTree *weighted, const Filters *filters,
+                          Top *top);
 
 // The function's name, with its file's name and line or its address at those granularities.
 // It may lie in `room`, whose contents it replaces.
-Text top_row_name(Buffer *room, const TopRow *row, Granularity granularity);
+Text top_name(Buffer *room, Function function, Granularity granularity);

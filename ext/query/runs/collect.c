@@ -56,7 +56,7 @@ bool collector_add(Task *task, Collector *collector, RunKey key, const Top *top,
   StringId *names = collector->new_name.items;
   Buffer room = {.task = task};
   for (size_t i = 0; i < top->count && task_tick(task, 1); i++) {
-    names[i] = pool_intern(task, &runs->names, top_row_name(&room, &top->rows[i], granularity));
+    names[i] = pool_intern(task, &runs->names, top_name(&room, top->rows[i].function, granularity));
     RunFunction *function = run_weights_find(task, weights, names[i]);
     if (function) add_row(task, function, &top->rows[i], &run);
   }

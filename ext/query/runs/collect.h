@@ -12,7 +12,7 @@ typedef struct {
   Indices new_name; // by row of a top, or by name of other runs
 } Collector;
 
-// The top is a stored one, or has been through top_relate_names.
+// The top is a stored one, or comes from top_build_with_calls.
 bool collector_add(Task *task, Collector *collector, RunKey key, const Top *top,
                    Granularity granularity);
 // Adds runs that are already made. They keep their keys unless `key` gives one for all.
