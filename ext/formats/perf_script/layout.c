@@ -63,7 +63,8 @@ static bool is_telling_frame(Text text) {
 // Without a time or an event, a header is little more than an address in a wide column. Lists of
 // symbols, dumps and tables of constants have those too.
 static bool is_telling_header(const Header *header, Text text) {
-  if (!is_convincing(header, text)) return false;
+  // In JSON, a key looks like an event, and what comes before it like the name of a thread.
+  if (!is_convincing(header, text) || text_contains(header->event, TEXT("\""))) return false;
   if ((header->fields & (FIELD_TIME | FIELD_EVENT)) || !header->frame.size) return true;
   Text frame = header->frame, line = text;
   Word first = word_take(&line);

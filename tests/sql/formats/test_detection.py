@@ -36,6 +36,12 @@ def test_ordinary_text_is_no_profile(db, kind):
         metrics(db, ORDINARY[kind].encode())
 
 
+def test_json_on_one_line_is_no_sample_of_perf(db):
+    text = b'[{"name": "shop", "modules": [{"doc": "Adds a row:' + b" " * 20 + b'add (a, b)"}]}]'
+    with pytest.raises(sqlite3.Error, match="not a profile: it looks like other JSON"):
+        metrics(db, text)
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
