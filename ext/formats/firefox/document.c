@@ -58,6 +58,8 @@ static void read_meta(Document *document, FirefoxPart *part, bool is_outermost) 
       json_integer(json, &processed);
     else if (JSON_AT(json, "startTime") && json->type == JSON_NUMBER)
       (void)text_to_scaled(json->text, MILLIONTH_DIGITS, &part->start_time);
+    else if (JSON_AT(json, "product"))
+      part->is_from_vernier = text_equals(json->text, TEXT("Ruby/Vernier"));
     else if (JSON_AT(json, "categories"))
       read_categories(document, part);
     else if (JSON_AT(json, "sampleUnits"))
@@ -200,6 +202,16 @@ static bool read_part_member(Document *document, OpenParts *path) {
   return false;
 }
 
+// vernier puts what it has into the tables that there are. Each of its allocations weighs 1, which
+// is no byte. The times of its retained objects are only their row numbers.
+static void correct_vernier(ListedThread *thread) {
+  thread->events[THREAD_SCRIPT_ALLOCATIONS].kind = WEIGHT_OBJECTS;
+  EventTable *samples = &thread->events[THREAD_SAMPLES];
+  if (samples->kind != WEIGHT_BYTES) return;
+  VECTOR_FREE(&samples->columns[EVENT_TIME].cells);
+  VECTOR_FREE(&samples->columns[EVENT_TIME_DELTA].cells);
+}
+
 bool firefox_document_read(Document *document, Input *input) {
   Json *json = &document->json;
   OpenParts path = {0};
@@ -220,6 +232,9 @@ bool firefox_document_read(Document *document, Input *input) {
   if (json_next(json, JSON_DOCUMENTS))
     fail_at_offset(json->task, json_offset(json), "more follows the document");
   if (!saw_threads) fail_at_offset(json->task, input->offset, "there are no \"threads\"");
+  for (size_t i = 0; i < document->threads.count; i++)
+    if (document->parts.items[document->threads.items[i].part].is_from_vernier)
+      correct_vernier(&document->threads.items[i]);
   json_close(json);
   VECTOR_FREE(&path);
   return task_ok(input->task);

@@ -63,6 +63,7 @@ typedef enum {
   WEIGHT_TIME,
   WEIGHT_BYTES,
   WEIGHT_SCRIPT_ALLOCATIONS,
+  WEIGHT_OBJECTS,
   WEIGHT_NATIVE_ALLOCATIONS,
   WEIGHT_KINDS
 } WeightKind;
@@ -107,6 +108,7 @@ typedef struct {
   int64_t start_time;   // NO_NUMBER if it has none
   int64_t cpu_divisor;  // from EVENT_CPU to nanoseconds; 0 if that is no time
   bool times_are_bytes; // as in a profile of a file's size
+  bool is_from_vernier;
   Indices categories;   // their names, as the profile's strings
   LibraryList libraries;
 } FirefoxPart;

@@ -11,6 +11,7 @@ static const struct {
     [WEIGHT_TIME] = {"time", "nanoseconds"},
     [WEIGHT_BYTES] = {"bytes", "bytes"},
     [WEIGHT_SCRIPT_ALLOCATIONS] = {"alloc_size", "bytes"},
+    [WEIGHT_OBJECTS] = {"alloc_count", "count"},
     [WEIGHT_NATIVE_ALLOCATIONS] = {"malloc_size", "bytes"},
 };
 

@@ -212,6 +212,21 @@ def test_a_recording_of_firefox_in_the_gecko_form(db):
     assert dict(rows(db, query)) == {"leafA": 49, "leafB": 24, "work": 73}
 
 
+def test_a_recording_of_vernier_counts_its_allocations(db):
+    """The figures are sums of the file's own columns."""
+    import_profile(db, (DATA / "demo-vernier.json.gz").read_bytes())
+    assert metrics(db, "p") == {"samples": 197 + 219, "alloc_count": 1200}
+
+
+@pytest.mark.parametrize(("product", "first_time"), [("Firefox", 1.5e6), ("Ruby/Vernier", None)])
+def test_verniers_retained_objects_have_no_times(db, product, first_time):
+    document = processed()
+    document["meta"]["product"] = product
+    document["threads"][0]["samples"] |= {"weightType": "bytes", "weight": [10, 9, 20, 30]}
+    query = "SELECT min(ts), sum(value) FROM flamegraph_samples(?)"
+    assert rows(db, query, encode(document)) == [(first_time, 60)]
+
+
 def test_no_file_is_opened_for_a_blob(db):
     import_profile(db, (DATA / "demo-samply.json.gz").read_bytes(), symfs=str(DATA))
     assert any(stack[-1] == "0x123d" for stack in stacks(db, "p"))
