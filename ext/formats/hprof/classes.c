@@ -3,18 +3,17 @@
 
 #include "base/bounds.h"
 #include "formats/hprof/hprof.h"
+#include "formats/java_names.h"
 #include "formats/jfr/wire.h"
 
 // ---- Names.
 
-static const struct {
-  char letter;
-  const char *name;
-} PRIMITIVES[JAVA_TYPES] = {
-    [JAVA_BOOLEAN] = {'Z', "boolean"}, [JAVA_CHAR] = {'C', "char"}, [JAVA_FLOAT] = {'F', "float"},
-    [JAVA_DOUBLE] = {'D', "double"},   [JAVA_BYTE] = {'B', "byte"}, [JAVA_SHORT] = {'S', "short"},
-    [JAVA_INT] = {'I', "int"},         [JAVA_LONG] = {'J', "long"},
-};
+static const char *primitive_name(JavaType type) {
+  static const char DESCRIPTORS[JAVA_TYPES] = {
+      [JAVA_BOOLEAN] = 'Z', [JAVA_CHAR] = 'C',  [JAVA_FLOAT] = 'F', [JAVA_DOUBLE] = 'D',
+      [JAVA_BYTE] = 'B',    [JAVA_SHORT] = 'S', [JAVA_INT] = 'I',   [JAVA_LONG] = 'J'};
+  return java_primitive_name(DESCRIPTORS[type]);
+}
 
 Text hprof_string(const Hprof *hprof, uint64_t id) {
   uint32_t string = int_map_get(&hprof->string_by_id, id);
@@ -25,29 +24,14 @@ static void append_java_text(Buffer *out, Text text) {
   jfr_append_string(out, (JfrString){.form = JFR_STRING_UTF8, .encoded = text});
 }
 
-// HotSpot has `java/lang/String`, `[B` and `[[Ljava/lang/String;`.
-static void append_source_name(Buffer *out, Text name) {
-  size_t dimensions = 0, start = out->size;
-  while (dimensions < name.size && name.data[dimensions] == '[') dimensions++;
-  name = text_from(name, dimensions);
-  if (dimensions && text_starts_with(name, TEXT("L")) && text_ends_with(name, TEXT(";")))
-    name = (Text){name.data + 1, name.size - 2};
-  else if (dimensions && name.size == 1)
-    for (JavaType type = JAVA_BOOLEAN; type < JAVA_TYPES && name.size == 1; type++)
-      if (name.data[0] == PRIMITIVES[type].letter) name = text_of(PRIMITIVES[type].name);
-  append_java_text(out, name);
-  for (size_t i = start; i < out->size; i++)
-    if (out->data[i] == '/') out->data[i] = '.';
-  while (dimensions--) buffer_append(out, TEXT("[]"));
-}
-
 static void append_class_name(const Hprof *hprof, Buffer *out, uint64_t class_id) {
   uint32_t place = int_map_get(&hprof->class_names, class_id);
   Text name = place == NONE ? (Text){0} : hprof_string(hprof, hprof->name_ids.items[place]);
-  if (name.size)
-    append_source_name(out, name);
-  else
-    buffer_printf(out, "[unknown class 0x%" PRIx64 "]", class_id);
+  Buffer stored = {.task = out->task};
+  append_java_text(&stored, name);
+  java_append_class_name(out, buffer_text(&stored));
+  buffer_free(&stored);
+  if (!name.size) buffer_printf(out, "[unknown class 0x%" PRIx64 "]", class_id);
 }
 
 Text hprof_class_name(Hprof *hprof, uint64_t class_id) {
@@ -63,7 +47,7 @@ bool hprof_load_class(Hprof *hprof, uint64_t class_id, uint64_t name_id) {
   if (hprof_string(hprof, name_id).size > sizeof "boolean[]") return true;
   Text name = hprof_class_name(hprof, class_id);
   for (JavaType type = JAVA_BOOLEAN; type < JAVA_TYPES && text_ends_with(name, TEXT("[]")); type++)
-    if (text_equals(text_head(name, name.size - 2), text_of(PRIMITIVES[type].name)))
+    if (text_equals(text_head(name, name.size - 2), text_of(primitive_name(type))))
       hprof->primitive_array_ids[type] = class_id;
   return task_ok(hprof->task);
 }
@@ -94,7 +78,7 @@ uint32_t hprof_primitive_array_class(Hprof *hprof, JavaType type) {
   uint32_t index = id ? hprof_class(hprof, id) : hprof_add_class(hprof, 0, CLASS_MENTIONED);
   if (index == NONE) return NONE;
   hprof->name.size = 0;
-  buffer_printf(&hprof->name, "%s[]", PRIMITIVES[type].name);
+  buffer_printf(&hprof->name, "%s[]", primitive_name(type));
   dump->graph.classes.items[index].name =
       heap_graph_name(hprof->task, &dump->graph, buffer_text(&hprof->name));
   dump->primitive_arrays[type] = index + 1;

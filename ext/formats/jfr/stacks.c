@@ -1,6 +1,7 @@
 #include "formats/jfr/stacks.h"
 
 #include "base/bounds.h"
+#include "formats/java_names.h"
 
 Text jfr_text(JfrStacks *stacks, uint32_t constant) {
   stacks->text.size = 0;
@@ -57,24 +58,9 @@ static Text stored_class_name(JfrStacks *stacks, uint32_t class) {
   return text_in(stacks, &record, JFR_NAME);
 }
 
-static Text element_name(Text descriptor) {
-  static const char *const PRIMITIVES[] = {"Bbyte", "Cchar", "Ddouble", "Ffloat",
-                                           "Iint",  "Jlong", "Sshort",  "Zboolean"};
-  for (size_t i = 0; descriptor.size == 1 && i < COUNT_OF(PRIMITIVES); i++)
-    if (descriptor.data[0] == PRIMITIVES[i][0]) return text_of(PRIMITIVES[i] + 1);
-  if (text_starts_with(descriptor, TEXT("L")) && text_ends_with(descriptor, TEXT(";")))
-    return (Text){descriptor.data + 1, descriptor.size - 2};
-  return descriptor;
-}
-
-static void spell_class(Buffer *out, Text stored) {
-  size_t dimensions = 0;
-  while (dimensions < stored.size && stored.data[dimensions] == '[') dimensions++;
-  out->size = 0;
-  buffer_append(out, dimensions ? element_name(text_from(stored, dimensions)) : stored);
-  for (size_t i = 0; i < out->size; i++)
-    if (out->data[i] == '/') out->data[i] = '.';
-  for (; dimensions; dimensions--) buffer_append(out, TEXT("[]"));
+static void spell_class(JfrStacks *stacks, Text stored) {
+  stacks->name.size = 0;
+  java_append_class_name(&stacks->name, stored);
 }
 
 static StringId unless_empty(JfrStacks *stacks, Text text) {
@@ -82,7 +68,7 @@ static StringId unless_empty(JfrStacks *stacks, Text text) {
 }
 
 StringId jfr_class_name(JfrStacks *stacks, uint32_t class) {
-  spell_class(&stacks->name, stored_class_name(stacks, class));
+  spell_class(stacks, stored_class_name(stacks, class));
   return unless_empty(stacks, buffer_text(&stacks->name));
 }
 
@@ -127,7 +113,7 @@ static uint32_t make_frame(JfrStacks *stacks, uint32_t method, int32_t line, boo
     // What stands for the class of a C function is its library.
     if (!is_java_frame)
       mapping = builder_mapping(builder, (Mapping){.name = unless_empty(stacks, class)});
-    spell_class(&stacks->name, is_java_frame ? class : TEXT(""));
+    spell_class(stacks, is_java_frame ? class : TEXT(""));
     Text own_name = text_in(stacks, &record, JFR_NAME);
     if (stacks->name.size && own_name.size) buffer_append_char(&stacks->name, '.');
     buffer_append(&stacks->name, own_name);
