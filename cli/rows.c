@@ -84,10 +84,8 @@ static void append_exact(Job *job, sqlite3_stmt *statement, int column) {
   } else if (type == SQLITE_FLOAT) {
     append_exact_real(out, real);
   } else if (type == SQLITE_BLOB) {
-    Text bytes = blob_of(statement, column);
     buffer_append_char(out, '"');
-    for (size_t i = 0; i < bytes.size; i++)
-      buffer_printf(out, "%02x", (unsigned char)bytes.data[i]);
+    buffer_append_hex(out, blob_of(statement, column));
     buffer_append_char(out, '"');
   } else if (is_json) {
     append_json_text(job, column_text(&job->task, statement, column));

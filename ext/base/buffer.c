@@ -49,6 +49,13 @@ void buffer_append_decimal(Buffer *buffer, int64_t digits, unsigned decimals) {
   buffer_append(buffer, (Text){written + start, sizeof written - start});
 }
 
+void buffer_append_hex(Buffer *buffer, Text bytes) {
+  for (size_t i = 0; i < bytes.size; i++) {
+    buffer_append_char(buffer, "0123456789abcdef"[(unsigned char)bytes.data[i] >> 4]);
+    buffer_append_char(buffer, "0123456789abcdef"[bytes.data[i] & 15]);
+  }
+}
+
 void buffer_append_valid(Buffer *buffer, Text text) {
   while (text.size) {
     size_t size = text_valid_size(text);

@@ -43,6 +43,8 @@ void buffer_append_decimal(Buffer *buffer, int64_t digits, unsigned decimals);
 static inline void buffer_append_integer(Buffer *buffer, int64_t value) {
   buffer_append_decimal(buffer, value, 0);
 }
+// Two lower-case digits for each byte.
+void buffer_append_hex(Buffer *buffer, Text bytes);
 // Bytes that are not UTF-8 become U+FFFD.
 void buffer_append_valid(Buffer *buffer, Text text);
 // A quoted JSON string. Bytes that are not UTF-8 become U+FFFD.

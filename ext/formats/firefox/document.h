@@ -109,7 +109,7 @@ typedef struct {
   int64_t cpu_divisor;  // from EVENT_CPU to nanoseconds; 0 if that is no time
   bool times_are_bytes; // as in a profile of a file's size
   bool is_from_vernier;
-  Indices categories;   // their names, as the profile's strings
+  Indices categories; // their names, as the profile's strings
   LibraryList libraries;
 } FirefoxPart;
 

@@ -20,13 +20,6 @@ enum { LINK_TRACE = 1, LINK_SPAN, LINK_FIELDS };
 
 // ---- Values as text.
 
-static void append_hex(Buffer *text, Text bytes) {
-  for (size_t i = 0; i < bytes.size; i++) {
-    buffer_append_char(text, "0123456789abcdef"[(unsigned char)bytes.data[i] >> 4]);
-    buffer_append_char(text, "0123456789abcdef"[bytes.data[i] & 15]);
-  }
-}
-
 // printf would write the point as the host's locale has it.
 static void append_real(Buffer *text, uint64_t bits) {
   double real = 0;
@@ -61,7 +54,7 @@ static OpenList append_value(Export *export, Text value) {
     case FIXED64_TAG(ANY_DOUBLE): append_real(text, field.value); break;
     case BYTES_TAG(ANY_ARRAY): return (OpenList){.rest = field.bytes};
     case BYTES_TAG(ANY_PAIRS): return (OpenList){.rest = field.bytes, .has_keys = true};
-    case BYTES_TAG(ANY_BYTES): append_hex(text, field.bytes); break;
+    case BYTES_TAG(ANY_BYTES): buffer_append_hex(text, field.bytes); break;
     case VARINT_TAG(ANY_STRING_INDEX):
       buffer_append(text, export_entry(export, TABLE_STRINGS, field.value));
       break;
@@ -161,7 +154,7 @@ static void put_id(Export *export, Text name, Text id) {
   while (zeros < id.size && !id.data[zeros]) zeros++;
   if (zeros == id.size) return;
   export->text.size = 0;
-  append_hex(&export->text, id);
+  buffer_append_hex(&export->text, id);
   StringId value = builder_string(export->builder, buffer_text(&export->text));
   put_label(export, (Label){builder_string(export->builder, name), value});
 }

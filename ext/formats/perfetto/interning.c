@@ -212,14 +212,11 @@ Symbol symbol_parse(Builder *builder, Text message) {
 }
 
 StringId build_id_string(Builder *builder, Text raw) {
-  static const char DIGITS[] = "0123456789abcdef";
   Buffer hex = {.task = builder->task};
-  for (size_t i = 0; i < raw.size; i++) {
-    unsigned char byte = (unsigned char)raw.data[i];
-    if (raw.size == BREAKPAD_ID_BYTES)
-      buffer_append_char(&hex, (char)(byte >= 'A' && byte <= 'F' ? byte - 'A' + 'a' : byte));
-    else
-      buffer_append(&hex, (Text){(char[]){DIGITS[byte >> 4], DIGITS[byte & 15]}, 2});
+  if (raw.size != BREAKPAD_ID_BYTES) buffer_append_hex(&hex, raw);
+  for (size_t i = 0; raw.size == BREAKPAD_ID_BYTES && i < raw.size; i++) {
+    char digit = raw.data[i];
+    buffer_append_char(&hex, (char)(digit >= 'A' && digit <= 'F' ? digit - 'A' + 'a' : digit));
   }
   StringId id = known_string(builder, buffer_text(&hex));
   buffer_free(&hex);

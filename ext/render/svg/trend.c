@@ -66,8 +66,8 @@ static void append_key(Buffer *out, const RunKey *key) {
   } else if (key->type == KEY_TEXT) {
     buffer_append(out, key->bytes);
   } else if (key->type == KEY_BLOB) {
-    for (size_t i = 0; i < key->bytes.size && i < KEY_COLUMNS; i++)
-      buffer_printf(out, "%02x", (unsigned char)key->bytes.data[i]);
+    buffer_append_hex(out, key->bytes.size < KEY_COLUMNS ? key->bytes
+                                                         : text_head(key->bytes, KEY_COLUMNS));
   } else {
     buffer_append(out, TEXT("NULL"));
   }
