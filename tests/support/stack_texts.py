@@ -35,6 +35,12 @@ Attaching 2 probes...
 \t55d000001400 main+40 (/opt/pack)
 ]: 4096
 """
+BPFTRACE_JSON = rb"""{"type": "attached_probes", "data": {"probes": 2}}
+{"type": "time", "data": "09:00:00\n"}
+
+{"type": "map", "data": {"@": {",,idle": 2, "\n    vfs_read+18\n,\n    read+4\n    main+40\n,pack": 3}}}
+{"type": "map", "data": {"@bytes": {"pack,7,\\n\\t55d000001130 grow+18 (/opt/pack)\\n": 4096}}}
+"""
 DTRACE = b"""\
 dtrace: description 'profile-99 ' matched 2 probes
 CPU     ID                    FUNCTION:NAME

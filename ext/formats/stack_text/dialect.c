@@ -29,6 +29,11 @@ bool is_digits(Text text) {
   return text.size > 0;
 }
 
+bool is_count(Text text) {
+  take_prefix(&text, TEXT("-"));
+  return is_digits(text);
+}
+
 static Line line_of(Text text) {
   take_prefix(&text, TEXT("^C")); // the terminal's echo of the key that stops a tracer
   Text trimmed = text_trim(text);
@@ -57,12 +62,24 @@ bool stack_text_skip(StackText *reader, const char *why, Text text) {
   return builder_skipped(reader->builder, reader->input->line, "%s: '%.*s'", why, TEXT_SHOWN(text));
 }
 
+void stack_text_skip_uncounted(StackText *reader, int64_t first, int64_t last) {
+  for (int64_t line = first; line && line <= last && task_tick(reader->task, 1); line++)
+    builder_skipped(reader->builder, line, "no count follows this stack");
+}
+
 void stack_text_fail_if_skipped(StackText *reader) {
   const Profile *profile = reader->builder->profile;
-  if (profile->skipped_count)
-    task_fail(reader->task, "no stack can be read; line %" PRId64 ": %s",
-              profile->first_skipped.line,
-              pool_string(&profile->strings, profile->first_skipped.reason));
+  if (!profile->skipped_count || !task_ok(reader->task)) return;
+  task_fail(reader->task, "no stack can be read; ");
+  if (profile->first_skipped.line != NO_NUMBER)
+    task_explain(reader->task, "line %" PRId64 ": ", profile->first_skipped.line);
+  task_explain(reader->task, "%s", pool_string(&profile->strings, profile->first_skipped.reason));
+}
+
+// bpftrace's time() and bcc's -T print one for each interval.
+static bool is_time_of_day(Text text) {
+  return text.size == 8 && is_digits(text_split(&text, ':')) && is_digits(text_split(&text, ':')) &&
+         is_digits(text);
 }
 
 bool line_is_remark(Text text) {
@@ -77,10 +94,36 @@ bool line_is_remark(Text text) {
                                        "dtrace: pid "};
   for (size_t i = 0; i < COUNT_OF(STARTS); i++)
     if (text_starts_with(text, text_of(STARTS[i]))) return true;
-  return line_is_comment(text);
+  return line_is_comment(text) || is_time_of_day(text);
+}
+
+bool line_is_probe_firing(Text text) {
+  return char_is_digit(text.data[0]) && is_digits(word_take(&text).text) &&
+         is_digits(word_take(&text).text) && text_contains(word_take(&text).text, TEXT(":"));
+}
+
+bool line_starts_histogram(Line line) {
+  return line.indent && text_starts_with(line.text, TEXT("value  -----"));
+}
+
+void stack_text_refuse_histogram(StackText *reader) {
+  task_fail(reader->task, "line %" PRId64 ": this is a histogram; aggregate with count() or sum()",
+            reader->input->line);
 }
 
 // ---- Frames
+
+// DTrace's jstack() prints signatures, such as `()Ljava/io/File;`.
+bool may_be_frame(Text text) {
+  return !strchr(",;{(=\\", text.data[text.size - 1]) ||
+         (text_contains(text, TEXT(")L")) && !text_contains(text, TEXT(" ")));
+}
+
+bool frame_has_module(Text text) {
+  Text module;
+  return take_until(&text, TEXT("`"), &module) && module.size && text.size &&
+         !text_contains(module, TEXT(" ")) && !text_contains(text, TEXT("`"));
+}
 
 // The name less `+0x1c` or `+18`.
 static Text without_any_offset(Text name) {
@@ -128,11 +171,13 @@ FrameParts traced_frame_parse(Text text) {
     frame_parts_locate(&parts, place);
     text = before;
   } else if (text_ends_with(text, TEXT("]")) && take_until(&library, TEXT(" ["), &before) &&
-             has_offset(before)) { // `f+0x12 [LIBRARY]`
+             (has_offset(before) || text_equals(before, TEXT("[unknown]")))) {
+    // `f+0x12 [LIBRARY]`
     parts.library = text_head(library, library.size - 1);
     text = before;
   }
-  parts.name = without_any_offset(text);
+  bool is_nameless = parts.library.data && text_equals(text, TEXT("[unknown]"));
+  if (!is_nameless) parts.name = without_any_offset(text);
   return parts;
 }
 
@@ -161,9 +206,38 @@ bool stack_text_push(StackText *reader, uint32_t frame) {
   return frame != NONE && VECTOR_PUSH(reader->task, &reader->frames, frame);
 }
 
+void stack_text_end_stack(StackText *reader) {
+  if (!reader->first_stack_size) reader->first_stack_size = reader->frames.count;
+}
+
+void stack_text_forget(StackText *reader) { reader->frames.count = reader->first_stack_size = 0; }
+
+// Whether a stack whose outermost frame is at this index is the kernel's: Linux's ways in from a
+// program, and DTrace's names for kernels.
+static bool enters_kernel(const StackText *reader, size_t index) {
+  static const char *const STARTS[] = {
+      "entry_SYS", "entry_INT80", "asm_sysvec_", "asm_exc_",    "asm_common_interrupt",
+      "el0_",      "el0t_",       "ret_from_",   "vmlinux`",    "unix`",
+      "genunix`",  "kernel`",     "kernel.",     "mach_kernel`"};
+  const Profile *profile = reader->builder->profile;
+  Text name = profile_text(profile, profile->frames.items[reader->frames.items[index]].name);
+  for (size_t i = 0; i < COUNT_OF(STARTS); i++)
+    if (text_starts_with(name, text_of(STARTS[i]))) return true;
+  return false;
+}
+
+static uint32_t hang_frames(StackText *reader, uint32_t root, size_t start, size_t end) {
+  while (end > start) root = builder_callsite(reader->builder, root, reader->frames.items[--end]);
+  return root;
+}
+
 uint32_t stack_text_callsite(StackText *reader, uint32_t root) {
-  while (reader->frames.count)
-    root = builder_callsite(reader->builder, root, reader->frames.items[--reader->frames.count]);
+  size_t first = reader->first_stack_size, all = reader->frames.count;
+  bool is_turned =
+      first && first < all && enters_kernel(reader, all - 1) && !enters_kernel(reader, first - 1);
+  if (is_turned) root = hang_frames(reader, root, 0, first);
+  root = hang_frames(reader, root, is_turned ? first : 0, all);
+  stack_text_forget(reader);
   return root;
 }
 

@@ -3,9 +3,9 @@
 #include "formats/stack_text/dialect.h"
 
 // The more a dialect accepts, the later it stands.
-static const Dialect *const DIALECTS[] = {&JSTACK_DIALECT, &MACOS_SAMPLE_DIALECT,
-                                          &PERF_REPORT_DIALECT, &BPFTRACE_DIALECT,
-                                          &COUNTED_DIALECT};
+static const Dialect *const DIALECTS[] = {
+    &JSTACK_DIALECT,   &MACOS_SAMPLE_DIALECT, &PERF_REPORT_DIALECT, &BPFTRACE_JSON_DIALECT,
+    &BPFTRACE_DIALECT, &DTRACE_DIALECT,       &COUNTED_DIALECT};
 
 static Probe stack_text_probe(Text start, bool is_all) {
   Probe verdict = PROBE_NO;
@@ -25,11 +25,13 @@ static const Dialect *find_dialect(Input *input) {
     if (start.size > wanted) start.size = wanted;
     for (size_t i = 0; i < COUNT_OF(DIALECTS); i++)
       if (DIALECTS[i]->probe(start, is_all) == PROBE_YES) return DIALECTS[i];
-    // These two decline stacks that are outnumbered by other lines.
-    if (is_all)
-      return text_contains(start, TEXT("]: ")) && text_contains(start, TEXT("\n@"))
-                 ? &BPFTRACE_DIALECT
-                 : &COUNTED_DIALECT;
+    if (!is_all) continue;
+    // These decline stacks that are outnumbered by other lines.
+    if (text_contains(start, TEXT("]: ")) && text_contains(start, TEXT("\n@")))
+      return &BPFTRACE_DIALECT;
+    return text_contains(start, TEXT("\n              ")) && text_contains(start, TEXT("`"))
+               ? &DTRACE_DIALECT
+               : &COUNTED_DIALECT;
   }
 }
 

@@ -169,6 +169,7 @@ def test_the_counts_can_be_named(db):
             "#4  0x0000007fa0bffd14 sleep+0x94 (/lib/libc.so+0x9ed14)",
             ("sleep", "/lib/libc.so", None),
         ),
+        ("[unknown] [libc.so.6]", ("[libc.so.6]", "libc.so.6", None)),
         ("memcpy@plt+4", ("memcpy@plt", None, None)),
         ("crc+18@/src/crc.c:7", ("crc", None, 7)),
         ("waker:           swapper/0 0", ("swapper/0", None, None)),
@@ -242,6 +243,25 @@ def test_sample_has_threads_libraries_and_lines(db):
     ]
     query = "SELECT map_name, source_file, line_number FROM flamegraph(?) WHERE name = 'main'"
     assert rows(db, query, SAMPLE) == [("tiler", "main.c", 12)]
+
+
+def test_activity_monitors_sample_with_queues_that_move_between_threads(db):
+    text = b"""\
+Sampling process 512 for 3 seconds with 1 millisecond of run time between samples
+Sampling completed, processing symbols...
+Analysis of sampling tiler (pid 512) every 1 millisecond
+
+Call graph:
+    9 Thread_4001: Main Thread   DispatchQueue_<multiple>
+      9 closure #1 in Tile.draw(_:)  (in Tiler (GPU)) + 20  [0x1039d9a2c]  /<compiler-generated>:0
+    2 Thread_<multiple>   DispatchQueue_73: tiles.load  (serial)
+      2 load(int (*) [2])  (in tiler) + 8  [0x18632ac10]
+
+Total number in stack (recursive counted multiple, when >=5):
+"""
+    expected = {("closure #1 in Tile.draw(_:)",): 9, ("load(int (*) [2])",): 2}
+    assert stacks(db, text, strict=True) == expected
+    assert origins(db, text, "tid, thread") == [(4001, "Main Thread"), (None, "tiles.load")]
 
 
 def test_a_report_has_events_and_commands(db):
