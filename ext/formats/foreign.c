@@ -10,6 +10,7 @@
   {literal, sizeof(literal) - 1}, { later, sizeof(later) - 1 }
 #define DOTNET_TRACE "a .NET trace; convert it with `dotnet-trace convert --format Speedscope FILE`"
 #define FROM_INSTRUMENTS "open it in speedscope, and export it from there"
+#define SPINDUMP "a report of Apple's spindump; record the process with `sample PID 10 -file FILE`"
 #define LEGACY_PPROF "a legacy pprof profile; convert it with `go tool pprof -proto BINARY FILE`"
 
 static const struct {
@@ -50,6 +51,8 @@ static const struct {
      "a call tree copied from Instruments; " FROM_INSTRUMENTS},
     {SIGNATURE_AND("Bytes Used\t", "Symbol Name"),
      "a call tree copied from Instruments; " FROM_INSTRUMENTS},
+    {SIGNATURE_AND("", "\nData Source:      "), SPINDUMP}, // a line of JSON may come first
+    {SIGNATURE_AND("Date/Time:", "\nSteps:  "), SPINDUMP},
     {SIGNATURE("# tracer: "),
      "the text of ftrace; record the events with `perf record -g -e EVENT`"},
     {SIGNATURE("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), LEGACY_PPROF},

@@ -75,6 +75,8 @@ def test_much_skipped_is_an_error_unless_the_format_is_named(db, name, text):
         (b'<?xml version="1.0"?>\n<trace-query-result>', "Instruments.*inferno-collapse-xctrace"),
         (b"Weight\tSelf Weight\t\tSymbol Name\n1.00 s  100.0%\t0 s\t \tapp 7\n", "Instruments"),
         (b"Bytes Used\tCount\t\tSymbol Name\n  7.00 MB  100.0%\t9\t \tstart\n", "Instruments"),
+        (b"Date/Time:       2014-03-01\nCommand:         app\nSteps:           9\n", "spindump"),
+        (b'{"name":"app"}\nDate/Time: 2024\n\nData Source:      Microstackshots\n', "spindump"),
         (b"# tracer: nop\n  app-7 [000] ....  5.000100: sched_switch: prev_pid=7\n", "ftrace"),
     ],
 )
