@@ -152,6 +152,7 @@ INPUTS = {
     "speedscope": speedscope(),
     "stack-text.bcc": stack_texts.BCC,
     "stack-text.bpftrace": stack_texts.BPFTRACE,
+    "stack-text.bpftrace-json": stack_texts.BPFTRACE_JSON,
     "stack-text.dtrace": stack_texts.DTRACE,
     "stack-text.jstack": stack_texts.JSTACK,
     "stack-text.perf-report": stack_texts.PERF_REPORT,

@@ -165,11 +165,13 @@ static bool is_telling(Line line, size_t first_indent) {
 }
 
 // Most lines must lie in stacks that end in a count. One such stack is enough if it has a telling
-// frame or follows a tracer's first line; else it takes two whose counts are indented further.
+// frame or follows a tracer's first line. Else it takes two whose counts are indented further, and
+// that do not follow straight on a count, as `end` does on a number that a program returns.
 static Probe counted_probe(Text start, bool is_all) {
   size_t in_stacks = 0, others = 0, frames = 0, evidence = 0, indent = 0, first_indent = 0;
-  bool saw_remark = false, has_telling = false;
+  bool saw_remark = false, has_telling = false, follows_count = false;
   for (Line line; line_take(&start, is_all, &line);) {
+    if (!line.text.size && !frames) follows_count = false;
     if (!line.text.size || line_is_comment(line.text)) continue;
     // perf indents frames with a tab, and may print a bare number where a count would be. But so
     // does the wakeuptime of libbpf-tools, below its title.
@@ -177,7 +179,9 @@ static Probe counted_probe(Text start, bool is_all) {
     if (line_is_probe_firing(line.text) || (!line.indent && line_is_remark(line.text))) {
       saw_remark = true;
     } else if (is_indented && is_count(line.text)) {
-      if (frames) evidence += has_telling || saw_remark ? 2 : line.indent > indent;
+      if (frames)
+        evidence += has_telling || saw_remark ? 2 : line.indent > indent && !follows_count;
+      follows_count = true;
       in_stacks += frames ? frames + 1 : 0;
       frames = indent = 0;
       has_telling = false;

@@ -294,7 +294,7 @@ static Probe dtrace_probe(Text start, bool is_all) {
       has_module = has_module || frame_has_module(line.text);
       continue;
     }
-    if (kind == HISTOGRAM && has_module) return PROBE_YES;
+    if (kind == HISTOGRAM && (has_module || !others)) return PROBE_YES;
     bool is_end = kind == FIRING || (kind != FRAME && ends_in_number(line.text));
     if (frames && is_end && (line.indent || has_module)) {
       evidence += has_module || saw_title ? 2 : line.indent > FRAME_INDENT;

@@ -25,6 +25,7 @@ ORDINARY = {
     "symbols": lines("00000000000011{n:02} T function_{n}"),
     "dump": lines("00000000000011{n:02} ffff0000ffff0000 ffff0000ffff0000"),
     "arguments": lines("call(\n    first,\n        {n}\n)"),
+    "methods that return numbers": lines("  def code_{n}\n    20{n}\n  end\n"),
     "a sample in a manual": lines("Some words.") + PERF_SCRIPT.decode()[:120] + lines("More."),
     "a stack in a manual": lines("Some words.") + BCC.decode(),
 }
