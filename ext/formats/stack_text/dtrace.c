@@ -36,6 +36,14 @@ static Text take_last_number(Text *text) {
 
 static bool ends_in_number(Text text) { return take_last_number(&text).size > 0; }
 
+// Whether the last key is a string such as `Worker 1`. A count that short has more spaces before
+// it.
+static bool ends_in_numbered_name(Line line) {
+  Text before = line.text, number = take_last_number(&before);
+  return line.indent >= STRING_INDENT && number.size && number.size < COUNT_WIDTH - 1 &&
+         before.size + 1 + number.size == line.text.size;
+}
+
 static bool ends_in_narrow_number(Line line) {
   Text before = line.text;
   take_last_number(&before);
@@ -48,7 +56,9 @@ static Kind kind_of(Line line) {
   Text text = line.text, rest = text;
   if ((char_is_digit(text.data[0]) || text.data[0] == '-') && is_count(word_take(&rest).text)) {
     if (!rest.size) return NUMBER;
-    if (line_is_probe_firing(text)) return FIRING;
+    // The keys `pid, tid, execname` may look the same, but start with a wider number.
+    bool is_key = line.indent + text.size - rest.size >= NARROW_NUMBER_WIDTH;
+    if (!is_key && line_is_probe_firing(text)) return FIRING;
     if (line.indent) return COLUMNS;
   }
   if (line_starts_histogram(line)) return HISTOGRAM;
@@ -66,10 +76,15 @@ enum { SHAPE_BYTES = 1 << 16 };
 typedef struct {
   int64_t spacing;      // 2 if a blank line was put after every line, else 1
   bool is_flat;         // frames are not indented
+  bool is_bare;         // a count is all that lies between two stacks, so there are no keys
   bool has_wide_counts; // else a format of printa() has set the widths, and they tell nothing
   bool leads_with_keys; // no blank line follows the first count, as it would for a stack
   size_t keys_width;    // of the line that follows it
 } Shape;
+
+static bool ends_in_number_column(const Shape *shape, Line line) {
+  return ends_in_number(line.text) && (shape->is_flat || !ends_in_numbered_name(line));
+}
 
 static Shape find_shape(Input *input) {
   Shape shape = {.spacing = 2};
@@ -77,14 +92,18 @@ static Shape find_shape(Input *input) {
   if (start.size > SHAPE_BYTES) start.size = SHAPE_BYTES;
   enum { NOTHING, FRAMES, COUNT, NEXT_ENTRY } seen = NOTHING;
   int64_t gap = 1, gap_after_count = INT64_MAX;
+  Kind last = END, last_but_one = END;
   for (Line line; line_take(&start, false, &line); gap++) {
     if (!line.text.size) continue;
     Kind kind = kind_of(line);
+    if (last_but_one == FRAME && last == NUMBER && kind == FRAME) shape.is_bare = true;
+    last_but_one = last;
+    last = kind;
     if (seen != NOTHING && gap == 1) shape.spacing = 1;
     if (seen == NOTHING && kind == FRAME) {
       shape.is_flat = !line.indent;
       seen = FRAMES;
-    } else if (seen == FRAMES && kind != FRAME && ends_in_number(line.text) &&
+    } else if (seen == FRAMES && kind != FRAME && ends_in_number_column(&shape, line) &&
                !ends_in_narrow_number(line)) {
       shape.has_wide_counts = line.indent && line.indent + line.text.size >= COUNT_WIDTH;
       seen = COUNT;
@@ -210,7 +229,7 @@ static void decide(Aggregation *reader, Kind next, bool is_apart) {
 
 static void read_columns(Aggregation *reader, Line line, bool is_apart) {
   int64_t number = reader->text->input->line;
-  bool has_number = ends_in_number(line.text);
+  bool has_number = ends_in_number_column(&reader->shape, line);
   bool is_narrow = has_number && reader->shape.has_wide_counts && ends_in_narrow_number(line);
   if (!reader->first_line && (has_number || !line.indent)) {
     Undecided *undecided = &reader->undecided;
@@ -237,11 +256,18 @@ static void read_frame(Aggregation *reader, Text frame, bool is_apart) {
   stack_text_push(text, stack_text_frame(text, frame, traced_frame_parse));
 }
 
+// Where frames are not indented, one without a module, as jstack() prints them, looks like a key.
+static Kind kind_of_flat_line(const Aggregation *reader, Text line) {
+  bool is_in_stack = reader->text->frames.count > 0;
+  if (reader->shape.is_bare) return is_in_stack ? FRAME : UNINDENTED;
+  return is_in_stack && !ends_in_number(line) ? FRAME : COLUMNS;
+}
+
 static void read_line(Aggregation *reader, Line line) {
   StackText *text = reader->text;
   Kind kind = kind_of(line);
   if (kind == UNINDENTED && reader->shape.is_flat && !text_starts_with(line.text, TEXT("dtrace: ")))
-    kind = text->frames.count && !ends_in_number(line.text) ? FRAME : COLUMNS;
+    kind = kind_of_flat_line(reader, line.text);
   else if (!line.indent && !reader->shape.is_flat && (kind == FRAME || kind == NUMBER))
     kind = UNINDENTED;
   if (kind == REMARK && line_is_comment(line.text)) return;

@@ -105,12 +105,13 @@ KEY_ORDERS = [
 
 @pytest.mark.parametrize("newline", [b"\n", b"\n\n"])
 @pytest.mark.parametrize("without_kernel", [0, 1, 2])
-def test_dtraces_keys_in_any_order(db, without_kernel, newline):
+@pytest.mark.parametrize("command", ["my shop", "Worker 7", "kworker/0:1"])
+def test_dtraces_keys_in_any_order(db, command, without_kernel, newline):
     """stack() is empty where the probe fired in the program."""
     for keys in KEY_ORDERS:
         entries, expected = [], {}
         for n, count in enumerate([1, 20, 300]):
-            values = {"execname": "my shop", "pid": 4240 + n, "arg0": 500 + n, "ustack": USER}
+            values = {"execname": command, "pid": 4240 + n, "arg0": 500 + n, "ustack": USER}
             values["stack"] = [] if n == without_kernel else [f"zfs`step_{n}", *KERNEL]
             entries.append([*(values[key] for key in keys), count])
             frames = values["stack"] + (USER if "ustack" in keys else [])
@@ -136,6 +137,20 @@ def test_printa_with_a_format(db, entry, root):
         (*root, "shop`main", "shop`price"): 2,
         (*root, "0x4010a0"): 5,
     }
+
+
+def test_printa_with_frames_that_have_no_module(db):
+    text = "\nnode`write+0x1c\nsave at /shop.js line 12\nnode`main+0x40\n 30\n"
+    text += "\nnode`read+0x1c\nnode`main+0x40\n 40\n"
+    expected = {
+        ("node`main", "save at /shop.js line 12", "node`write"): 30,
+        ("node`main", "node`read"): 40,
+    }
+    assert stacks(db, text.encode(), strict=True) == expected
+    # Above a stack, such a line may as well be a title.
+    content = (text + "\nload at /shop.js line 5\nnode`main+0x40\n 50\n").encode()
+    assert stacks(db, content) == {**expected, ("node`main",): 50}
+    assert reasons(db, content) == ["neither a frame nor a count: 'load at /shop.js line 5'"]
 
 
 def test_a_count_as_narrow_as_a_pid(db):
