@@ -10,7 +10,7 @@ text, real           beside inferno on PATH; `real` records a Go build with perf
 command              sqlite-flamegraph on that recording, beside the sqlite3 shell
 readers              other text and JSON formats, beside `wc -l`
 library              that recording as 200 profiles, beside `go tool pprof`
-jfr                  a recording of a Java program, beside async-profiler's converter
+jfr                  recordings of two Java programs, beside async-profiler's converter
 heaps                heap dumps of a Java and a Node program, beside `gzip -1`
 dump_tables          that Java dump in the tables: its import, retainers and recipes
 runs                 change points in 10,000 runs, beside the top of each
@@ -61,7 +61,7 @@ SECTIONS = {
     "real": Section("A recording of a Go build", beside_inferno.real),
     "command": Section("The command", command.command, has_peer=False),
     "readers": Section("Reading text and JSON", readers.readers, has_peer=False),
-    "jfr": Section("A JFR recording", beside_jfr_converter.jfr),
+    "jfr": Section("JFR recordings", beside_jfr_converter.jfr),
     "heaps": Section("Heap dumps of 5 million objects", heaps.heaps, has_peer=False),
     "dump_tables": Section("The Java dump in the tables", dump_tables.dump_tables, has_peer=False),
     "library": Section("That recording as 200 profiles", libraries.library),

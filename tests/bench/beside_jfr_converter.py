@@ -27,20 +27,19 @@ def _converter(arguments: str) -> Other:
 
 
 def jfr(shell: Shell, size: int) -> Iterator[Case]:
-    path = workloads.java_recording(size)
     metric = "json_object('metric', 'alloc_size')"
     # The converter adds events up as it reads them, and `forget` makes us do the same.
-    summed = f"flamegraph_open('{path}', json_object('forget', json_array('times')))"
-    for name, writer, source, output in (
-        ("JFR to folded", "flamegraph_folded", summed, "collapsed"),
-        ("JFR to a picture", "flamegraph_svg", summed, "html"),
-        (
-            "JFR to folded, keeping times",
-            "flamegraph_folded",
-            f"flamegraph_open('{path}')",
-            "collapsed",
-        ),
+    summed = "json_object('forget', json_array('times'))"
+    for program, path in (
+        ("javac", workloads.javac_recording(size)),
+        ("orders", workloads.orders_recording(size)),
     ):
-        sql = f"SELECT writefile('ours.out', {writer}({source}, {metric}))"
-        theirs = _converter(f"--alloc --total -o {output} {path} theirs.out")
-        yield Case(name, shell.time_process(":memory:", sql), theirs)
+        for name, writer, options, output in (
+            ("to folded", "flamegraph_folded", summed, "collapsed"),
+            ("to a picture", "flamegraph_svg", summed, "html"),
+            ("to folded, keeping times", "flamegraph_folded", "'{}'", "collapsed"),
+        ):
+            source = f"flamegraph_open('{path}', {options})"
+            sql = f"SELECT writefile('ours.out', {writer}({source}, {metric}))"
+            theirs = _converter(f"--alloc --total -o {output} {path} theirs.out")
+            yield Case(f"{program} {name}", shell.time_process(":memory:", sql), theirs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import random
 from collections.abc import Callable, Iterator
 from typing import TextIO
@@ -42,6 +43,12 @@ def bpftrace_entry(stack: list[int]) -> str:
     return f"@[\n{frames}, shop]: {len(stack)}\n"
 
 
+def bpftrace_json_entry(stack: list[int]) -> str:
+    frames = "".join(f"    shop::Cart::step_{n}+{n % 300}\n" for n in reversed(stack))
+    key = json.dumps(f"\n{frames},shop")
+    return f"{key}: {len(stack)}, "
+
+
 def dtrace_entry(stack: list[int]) -> str:
     frames = "".join(f"{'':14}shop`cart_step_{n}+{n % 300:#x}\n" for n in reversed(stack))
     return f"\n{frames}{len(stack):17}\n"
@@ -68,6 +75,7 @@ def report_entry(stack: list[int]) -> str:
 
 MAKERS = {
     "bpftrace": maker("Attaching 1 probe...\n", bpftrace_entry),
+    "bpftrace JSON": maker('{"type": "map", "data": {"@": {', bpftrace_json_entry, '",shop": 1}}}'),
     "DTrace": maker("", dtrace_entry),
     "jstack": maker("Full thread dump OpenJDK 64-Bit Server VM (17 mixed mode):\n", jstack_entry),
     "macOS sample": maker("Call graph:\n", sample_entry, "\nTotal number in stack:\n"),

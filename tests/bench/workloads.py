@@ -84,13 +84,22 @@ def go_text(size: int) -> str:
     return path
 
 
-def java_recording(size: int) -> str:
-    """A recording of Orders.java, of about 6.5 MB for each unit of size."""
-    path = f"orders-{size}.jfr"
+def orders_recording(size: int) -> str:
+    """Very many events on few stacks: about 6.5 MB for each unit of size."""
+    return _java_recording(f"orders-{size}.jfr", "2k", "Orders", str(100 * size))
+
+
+def javac_recording(size: int) -> str:
+    """Many deep stacks, as a large program has: over 50 MB at the full size."""
+    source = str(_GENERATOR.with_name("Orders.java"))
+    return _java_recording(f"javac-{size}.jfr", "4k", "Compiling", str(30 * size), source)
+
+
+def _java_recording(path: str, buffer_size: str, program: str, *arguments: str) -> str:
     require("java", "javac")
     if _is_missing(path):
         # Small buffers give as many events in seconds as a service has in an hour.
-        buffers = "-XX:TLABSize=2k -XX:-ResizeTLAB"
+        buffers = f"-XX:TLABSize={buffer_size} -XX:-ResizeTLAB"
         events = ",".join(
             f"+jdk.ObjectAllocation{event}#enabled={state}"
             for event, state in (
@@ -101,8 +110,8 @@ def java_recording(size: int) -> str:
         )
         record = f"-XX:StartFlightRecording:filename={_UNFINISHED},settings=profile,{events}"
         for command in (
-            ["javac", "-d", ".", _GENERATOR.with_name("Orders.java")],
-            ["java", *buffers.split(), record, "Orders", str(100 * size)],
+            ["javac", "-d", ".", _GENERATOR.with_name(f"{program}.java")],
+            ["java", *buffers.split(), record, program, *arguments],
         ):
             if subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
                 raise Unavailable("recording a Java program takes JDK 17 or later")
