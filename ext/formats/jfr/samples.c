@@ -133,17 +133,37 @@ static JfrTarget find_target(JfrSamples *samples, const JfrKind *kind, const Jfr
   return target;
 }
 
+// Starts to fetch what find_target will look up.
+JFR_INLINE void prefetch_target(const JfrChunk *chunk, const JfrGroup *group) {
+  JfrField stack = chunk->types.types.items[group->type].by_role[JFR_STACK_TRACE];
+  if (stack.encoding == JFR_REFERENCE) int_map_prefetch(&chunk->pools[stack.type], group->stack);
+}
+
+// Gives an error the place of the group's first event.
+static bool check_group(JfrSamples *samples, const JfrGroup *group) {
+  Task *task = samples->builder->task;
+  return task_tick(task, 1) ||
+         task_locate(task, "offset %" PRIu64, samples->chunk->offset + group->offset);
+}
+
 static bool find_targets(JfrSamples *samples, const JfrEvents *events) {
   Task *task = samples->builder->task;
   size_t count = events->groups.count;
   if (!VECTOR_RESERVE(task, &samples->targets, count)) return false;
   JfrTarget *targets = samples->targets.items;
-  for (size_t i = 0; i < count; i++) {
-    const JfrGroup *group = &events->groups.items[i];
-    targets[i] = find_target(samples, &events->kinds.items[group->type], group);
-    if (targets[i].stack != NONE) jfr_stacks_want(&samples->stacks, targets[i].stack);
-    if (!task_tick(task, 1))
-      return task_locate(task, "offset %" PRIu64, samples->chunk->offset + group->offset);
+  // Stacks lie far apart in the chunk, so each step fetches for one that follows a few groups later.
+  enum { LAG = 4 };
+  for (size_t i = 0; i < count + LAG; i++) {
+    if (i + LAG < count) prefetch_target(samples->chunk, &events->groups.items[i + LAG]);
+    if (i < count) {
+      const JfrGroup *group = &events->groups.items[i];
+      targets[i] = find_target(samples, &events->kinds.items[group->type], group);
+      if (!check_group(samples, group)) return false;
+      if (targets[i].stack != NONE) jfr_stacks_prefetch(&samples->stacks, targets[i].stack);
+    }
+    if (i < LAG || targets[i - LAG].stack == NONE) continue;
+    jfr_stacks_want(&samples->stacks, targets[i - LAG].stack);
+    if (!check_group(samples, &events->groups.items[i - LAG])) return false;
   }
   if (!jfr_stacks_flush(&samples->stacks)) return false;
   for (size_t i = 0; i < count; i++)

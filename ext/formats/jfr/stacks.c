@@ -145,34 +145,37 @@ static uint32_t frame_of(JfrStacks *stacks, const JfrRecord *record) {
 
 // ---- Stacks.
 
-// The size of so many numbers, and their bytes in `words`. 0 unless they fit there, and none has
+// A bit in each byte that ends a number.
+static inline uint64_t number_ends(uint64_t word) { return ~word & 0x8080808080808080U; }
+
+// The size of so many numbers, and their bytes in *words. 0 unless they fit there, and none has
 // nine bytes.
-static inline size_t peek_numbers(Text bytes, uint32_t count, uint64_t words[2]) {
-  if (bytes.size < 2 * sizeof *words) return 0;
-  words[1] = 0;
-  size_t begun = 0;
-  for (size_t i = 0; i < 2; i++) {
-    words[i] = word_at(bytes, i);
-    uint64_t ends = ~words[i] & 0x8080808080808080U;
-    if (!ends || begun + (size_t)__builtin_ctzll(ends) / 8 >= 8) return 0;
-    begun = (size_t)__builtin_clzll(ends) / 8;
-    for (; ends && count > 1; count--) ends &= ends - 1;
-    if (!ends) continue;
-    words[i] &= ends ^ (ends - 1);
-    return 8 * i + (size_t)__builtin_ctzll(ends) / 8 + 1;
+static inline size_t peek_numbers(Text bytes, uint32_t count, JfrWords *words) {
+  if (bytes.size < sizeof *words) return 0;
+  uint64_t low = word_at(bytes, 0), high = word_at(bytes, 1), ends = number_ends(low);
+  if (!ends) return 0;
+  size_t begun = (size_t)__builtin_clzll(ends) / 8; // bytes of a number that goes on in `high`
+  for (; ends && count > 1; count--) ends &= ends - 1;
+  if (ends) {
+    *words = (JfrWords){low & (ends ^ (ends - 1)), 0};
+    return (size_t)__builtin_ctzll(ends) / 8 + 1;
   }
-  return 0;
+  ends = number_ends(high);
+  if (!ends || begun + (size_t)__builtin_ctzll(ends) / 8 >= 8) return 0;
+  for (; count > 1; count--) ends &= ends - 1;
+  *words = (JfrWords){low, high & (ends ^ (ends - 1))};
+  return ends ? sizeof low + (size_t)__builtin_ctzll(ends) / 8 + 1 : 0;
 }
 
 // Stacks repeat a few frames very often, so those are known by their bytes.
 static inline uint32_t take_frame(JfrStacks *stacks, uint32_t type, Text *bytes) {
   const JfrTypes *types = &stacks->chunk->types;
   const JfrType *layout = &types->types.items[type];
-  uint64_t words[2] = {0};
-  size_t size = layout->is_all_numbers ? peek_numbers(*bytes, layout->field_count, words) : 0;
-  size_t hash = (size_t)((words[0] + (words[1] << 20)) * 0x9e3779b97f4a7c15U >> 44);
+  JfrWords words = {0};
+  size_t size = layout->is_all_numbers ? peek_numbers(*bytes, layout->field_count, &words) : 0;
+  size_t hash = (size_t)((words.low + (words.high << 20)) * 0x9e3779b97f4a7c15U >> 44);
   JfrRecentFrame *recent = &stacks->recent_frames[hash & (stacks->recent_count - 1)];
-  if (size && recent->frame && recent->words[0] == words[0] && recent->words[1] == words[1] &&
+  if (size && recent->frame && recent->words.low == words.low && recent->words.high == words.high &&
       recent->type == type) {
     *bytes = text_from(*bytes, size);
     return recent->frame - 1;
@@ -180,7 +183,7 @@ static inline uint32_t take_frame(JfrStacks *stacks, uint32_t type, Text *bytes)
   JfrRecord record;
   *bytes = jfr_read_any_record(types, type, JFR_UNUSED, *bytes, &record).rest;
   uint32_t frame = frame_of(stacks, &record);
-  if (size) *recent = (JfrRecentFrame){{words[0], words[1]}, type, frame + 1};
+  if (size) *recent = (JfrRecentFrame){words, type, frame + 1};
   return frame;
 }
 
@@ -229,6 +232,13 @@ bool jfr_stacks_want(JfrStacks *stacks, uint32_t stack) {
   stacks->waiting[stacks->waiting_count] = stack;
   stacks->path_ends[stacks->waiting_count++] = (uint32_t)stacks->paths.count;
   return stacks->waiting_count < TRIE_PATH_BATCH || jfr_stacks_flush(stacks);
+}
+
+void jfr_stacks_prefetch(const JfrStacks *stacks, uint32_t stack) {
+  enum { CACHE_LINE = 64, USUAL_BYTES = 384 };
+  Text bytes = text_from(stacks->chunk->bytes, stacks->chunk->constants.items[stack].offset);
+  for (size_t at = 0; at < USUAL_BYTES && at < bytes.size; at += CACHE_LINE)
+    __builtin_prefetch(bytes.data + at);
 }
 
 bool jfr_stacks_flush(JfrStacks *stacks) {

@@ -4,9 +4,14 @@
 #include "formats/jfr/chunk.h"
 #include "model/builder.h"
 
+// Up to 16 bytes, and then zeros.
+typedef struct {
+  uint64_t low, high;
+} JfrWords;
+
 // The bytes of a frame, and what it became.
 typedef struct {
-  uint64_t words[2];
+  JfrWords words;
   uint32_t type;
   uint32_t frame; // plus one; 0 in a free slot
 } JfrRecentFrame;
@@ -32,6 +37,8 @@ void jfr_stacks_free(JfrStacks *stacks);
 
 // A stack has its callsite once it was wanted, and all were flushed. That is NONE without frames.
 bool jfr_stacks_want(JfrStacks *stacks, uint32_t stack);
+// Starts to fetch the bytes of a stack that will soon be wanted.
+void jfr_stacks_prefetch(const JfrStacks *stacks, uint32_t stack);
 bool jfr_stacks_flush(JfrStacks *stacks);
 uint32_t jfr_callsite(const JfrStacks *stacks, uint32_t stack);
 
