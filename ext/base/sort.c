@@ -49,26 +49,34 @@ typedef struct {
   uint32_t ends[DIGIT_VALUES + 1]; // of each digit's indices, after a pass
 } Radix;
 
-static void sort_by_digit(Radix *radix, unsigned shift, const uint32_t *restrict from,
-                          uint32_t *restrict into, size_t count) {
+// A `from` of NULL stands for 0, 1, 2 and so on.
+static inline __attribute__((always_inline)) void sort_by_digit(Radix *radix, unsigned shift,
+                                                                const uint32_t *restrict from,
+                                                                uint32_t *restrict into,
+                                                                size_t count) {
   const int64_t *keys = radix->keys, lowest = radix->lowest;
   uint32_t *starts = memset(radix->ends, 0, sizeof radix->ends);
-  for (size_t i = 0; i < count; i++) starts[digit_of(keys[from[i]], lowest, shift) + 1]++;
-  for (size_t digit = 1; digit < DIGIT_VALUES; digit++) starts[digit] += starts[digit - 1];
   for (size_t i = 0; i < count; i++)
-    into[starts[digit_of(keys[from[i]], lowest, shift)]++] = from[i];
+    starts[digit_of(keys[from ? from[i] : i], lowest, shift) + 1]++;
+  for (size_t digit = 1; digit < DIGIT_VALUES; digit++) starts[digit] += starts[digit - 1];
+  for (size_t i = 0; i < count; i++) {
+    uint32_t index = from ? from[i] : (uint32_t)i;
+    into[starts[digit_of(keys[index], lowest, shift)]++] = index;
+  }
 }
 
-// Each pass moves the indices to the other array. Returns the one that has them at the end.
-static uint32_t *sort_by_low_bits(Task *task, Radix *radix, unsigned bits, uint32_t *order,
-                                  uint32_t *spare, size_t count) {
+// The passes move the indices between `order` and `spare`, and leave them in `order`.
+static void sort_by_low_bits(Task *task, Radix *radix, unsigned bits, uint32_t *order, size_t count,
+                             Indices *spare) {
+  if (count < 2 || !VECTOR_RESERVE(task, spare, count)) return;
+  uint32_t *from = order, *into = spare->items;
   for (unsigned shift = 0; shift < bits && task_tick(task, count); shift += DIGIT_BITS) {
-    sort_by_digit(radix, shift, order, spare, count);
-    uint32_t *sorted = spare;
-    spare = order;
-    order = sorted;
+    sort_by_digit(radix, shift, from, into, count);
+    uint32_t *sorted = into;
+    into = from;
+    from = sorted;
   }
-  return order;
+  if (from != order) memcpy(order, from, count * sizeof *order);
 }
 
 // Passes over very many keys wait for memory. Put in piles by their highest digit, they fit the
@@ -76,53 +84,53 @@ static uint32_t *sort_by_low_bits(Task *task, Radix *radix, unsigned bits, uint3
 typedef struct {
   Radix piles;
   unsigned low_bits, parts;
-  uint32_t *order, *piled;
+  uint32_t *order;
   size_t count;
 } Piles;
 
 static void sort_piles(Task *task, void *shared, unsigned part) {
   const Piles *all = shared;
   Radix radix = all->piles;
-  for (size_t digit = 0, start = 0; digit < DIGIT_VALUES; start = all->piles.ends[digit++]) {
-    size_t size = all->piles.ends[digit] - start;
-    if (!size || start * all->parts / all->count != part) continue;
-    const uint32_t *sorted = sort_by_low_bits(task, &radix, size > 1 ? all->low_bits : 0,
-                                              all->piled + start, all->order + start, size);
-    memmove(all->order + start, sorted, size * sizeof *sorted);
-  }
+  Indices spare = {0};
+  for (size_t digit = 0, start = 0; digit < DIGIT_VALUES; start = all->piles.ends[digit++])
+    if (start * all->parts / all->count == part)
+      sort_by_low_bits(task, &radix, all->low_bits, all->order + start,
+                       all->piles.ends[digit] - start, &spare);
+  VECTOR_FREE(&spare);
 }
 
-static void sort_in_piles(Task *task, const Radix *radix, unsigned bits, uint32_t *order,
-                          uint32_t *spare, size_t count) {
-  Piles all = {
-      *radix, bits - DIGIT_BITS, parallel_parts(task, count, THREAD_WORTHY_ITEMS), order, spare,
-      count};
-  sort_by_digit(&all.piles, all.low_bits, order, spare, count);
-  parallel_run(task, all.parts, sort_piles, &all);
-}
-
-uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
+static void sort_unsorted(Task *task, const int64_t *keys, uint32_t *order, size_t count) {
   enum { PILE_WORTHY_KEYS = 1 << 20 };
-  uint32_t *order = NEW_UNSET(task, uint32_t, count);
-  if (!order) return NULL;
   int64_t lowest = INT64_MAX, highest = INT64_MIN;
   for (size_t i = 0; i < count; i++) {
-    order[i] = (uint32_t)i;
     if (keys[i] < lowest) lowest = keys[i];
     if (keys[i] > highest) highest = keys[i];
   }
-  if (numbers_ascend(keys, count)) return order;
-
-  uint32_t *spare = NEW_UNSET(task, uint32_t, count), *sorted = order;
   unsigned bits = 64 - (unsigned)__builtin_clzll((uint64_t)highest - (uint64_t)lowest);
   Radix radix = {.keys = keys, .lowest = lowest};
-  if (spare && count >= PILE_WORTHY_KEYS && bits > 2 * DIGIT_BITS)
-    sort_in_piles(task, &radix, bits, order, spare, count);
-  else if (spare)
-    sorted = sort_by_low_bits(task, &radix, bits, order, spare, count);
-  memory_free(sorted == order ? spare : order);
-  if (task_ok(task)) return sorted;
-  memory_free(sorted);
+  if (count >= PILE_WORTHY_KEYS && bits > 2 * DIGIT_BITS) {
+    Piles all = {radix, bits - DIGIT_BITS, parallel_parts(task, count, THREAD_WORTHY_ITEMS), order,
+                 count};
+    sort_by_digit(&all.piles, all.low_bits, NULL, order, count);
+    parallel_run(task, all.parts, sort_piles, &all);
+    return;
+  }
+  Indices spare = {0};
+  for (size_t i = 0; i < count; i++) order[i] = (uint32_t)i;
+  sort_by_low_bits(task, &radix, bits, order, count, &spare);
+  VECTOR_FREE(&spare);
+}
+
+uint32_t *sort_by_key(Task *task, const int64_t *keys, size_t count) {
+  uint32_t *order = NEW_UNSET(task, uint32_t, count);
+  if (!order) return NULL;
+  if (numbers_ascend(keys, count)) {
+    for (size_t i = 0; i < count; i++) order[i] = (uint32_t)i;
+    return order;
+  }
+  sort_unsorted(task, keys, order, count);
+  if (task_ok(task)) return order;
+  memory_free(order);
   return NULL;
 }
 
