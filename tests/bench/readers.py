@@ -14,6 +14,7 @@ import workloads
 from measure import Case, Other, Shell, time_command
 
 BYTES_PER_SIZE = 10_000_000
+WC_RUNS = 25  # it is over so soon that a few runs mostly show the machine's noise
 
 # By a name for the table: what writes a seeded, realistic file of about so many bytes.
 # Each is in a module make_NAME.py of its own.
@@ -33,6 +34,5 @@ def readers(shell: Shell, size: int) -> Iterator[Case]:
             f"{name.replace(' ', '-')}-{size}.txt", make, BYTES_PER_SIZE * size
         )
         cost = shell.time_process(":memory:", f"SELECT length(flamegraph_open('{path}'))")
-        yield Case(
-            f"{name} to packed", cost, Other("`wc -l`", partial(time_command, f"wc -l {path}"))
-        )
+        count_lines = partial(time_command, f"wc -l {path}", WC_RUNS)
+        yield Case(f"{name} to packed", cost, Other("`wc -l`", count_lines))

@@ -151,7 +151,8 @@ static bool find_targets(JfrSamples *samples, const JfrEvents *events) {
   size_t count = events->groups.count;
   if (!VECTOR_RESERVE(task, &samples->targets, count)) return false;
   JfrTarget *targets = samples->targets.items;
-  // Stacks lie far apart in the chunk, so each step fetches for one that follows a few groups later.
+  // Stacks lie far apart in the chunk, so each step fetches for one that follows a few groups
+  // later.
   enum { LAG = 4 };
   for (size_t i = 0; i < count + LAG; i++) {
     if (i + LAG < count) prefetch_target(samples->chunk, &events->groups.items[i + LAG]);
