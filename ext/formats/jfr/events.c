@@ -122,13 +122,23 @@ static uint32_t wanted_type(const JfrEvents *events, const JfrChunk *chunk, uint
              : NONE;
 }
 
+// One block that is large enough is much quicker to fill than one that keeps growing, and what is
+// not filled is never touched.
+static bool reserve_rows(JfrEvents *events, const JfrChunk *chunk) {
+  enum { SMALL_EVENT_BYTES = 12, MOST_RESERVED_ROWS = 1 << 21 };
+  size_t rows = chunk->bytes.size / SMALL_EVENT_BYTES;
+  if (rows > MOST_RESERVED_ROWS) rows = MOST_RESERVED_ROWS;
+  return !events->keeps_rows || events->rows.capacity ||
+         VECTOR_RESERVE(chunk->task, &events->rows, rows);
+}
+
 bool jfr_events_list(JfrEvents *events, const JfrChunk *chunk) {
   Task *task = chunk->task;
   int_map_free(&events->groups_by_hash);
   events->groups.count = events->rows.count = events->jvm_offset = 0;
   events->lost_samples = events->impossible_events = 0;
   events->jvm_type = jfr_type_named(&chunk->types, "jdk.JVMInformation");
-  if (!list_kinds(events, chunk)) return false;
+  if (!list_kinds(events, chunk) || !reserve_rows(events, chunk)) return false;
   uint32_t loss_type = jfr_type_named(&chunk->types, "jdk.CPUTimeSamplesLost"), type = NONE;
   uint64_t last_id = JFR_METADATA_EVENT;
   JfrRecord record = {0};

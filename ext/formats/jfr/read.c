@@ -176,8 +176,8 @@ static bool read_jfr(Input *input, Builder *builder, const ReadOptions *options)
   bool keeps_rows =
       !reduction || !(reduction->forget & FORGET_TIMES) || !window_is_whole(reduction->window);
   for (size_t i = 0; i < MOST_HELD_CHUNKS; i++) reader.slots[i].events.keeps_rows = keeps_rows;
-  // Sums take no time to add, so two cores need only two chunks, and fresh memory is dear.
-  reader.slot_count = keeps_rows || input->task->workers > 2 ? MOST_HELD_CHUNKS : 2;
+  // Two cores gain nothing from more than two chunks, and fresh memory is dear.
+  reader.slot_count = input->task->workers > 2 ? MOST_HELD_CHUNKS : 2;
   jfr_samples_start(&reader.samples, builder);
   pipeline_start(&reader.pipeline, input->task, list_chunk, &reader);
   bool is_read = add_chunks(&reader) && jfr_samples_finish(&reader.samples);
