@@ -179,6 +179,7 @@ static bool read_message(Reader *reader, const Packet *packet, const ProtoField 
            trace_keep_graph_map(trace, message->bytes);
   case PACKET_TRACK_EVENT: trace_scan_track_event(trace, message->bytes); return true;
   case PACKET_ETW_EVENTS: trace_scan_etw_events(trace, message->bytes); return true;
+  case PACKET_TRACE_STATS: trace_scan_stats(trace, message->bytes); return true;
   case PACKET_HEAP_GRAPH: return trace_add_heap_graph(trace, message->bytes);
   case PACKET_DEFLATED:
   case PACKET_ZSTD:

@@ -110,6 +110,7 @@ typedef struct {
   VECTOR(WaitingRow) waiting;    // for a snapshot of their clock, or to learn whose they are
   Numbers waiting_values;        // of each in turn
   size_t unread[UNREAD_KINDS];
+  bool had_full_buffer;
   VECTOR(SnapshotChange) snapshot_changes; // kept until it is known which heap metrics there are
 
   // The packet at hand.
@@ -184,4 +185,6 @@ bool trace_skipped(Trace *trace, const char *reason);
 // These count the stacks in a TrackEvent and an EtwTraceEventBundle.
 void trace_scan_track_event(Trace *trace, Text message);
 void trace_scan_etw_events(Trace *trace, Text bundle);
+// Notes whether TraceStats tell of a buffer that took no more.
+void trace_scan_stats(Trace *trace, Text stats);
 bool trace_report_unread(Trace *trace);

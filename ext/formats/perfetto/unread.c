@@ -1,4 +1,5 @@
-// The stacks that a trace may have and that are not read. Each kind is reported once.
+// The stacks that a trace may have and that are not read, and those that did not fit its buffer.
+// Each kind is reported once.
 #include "formats/perfetto/trace.h"
 
 void trace_scan_track_event(Trace *trace, Text message) {
@@ -24,6 +25,14 @@ void trace_scan_etw_events(Trace *trace, Text bundle) {
       trace->unread[UNREAD_ETW_STACK]++;
 }
 
+void trace_scan_stats(Trace *trace, Text stats) {
+  enum { BUFFER = 1, CHUNKS_DISCARDED = 18 };
+  for (ProtoField field; lenient_next(trace->task, &stats, &field);)
+    if (field.tag == BYTES_TAG(BUFFER) &&
+        lenient_find(trace->task, field.bytes, VARINT_TAG(CHUNKS_DISCARDED)).value)
+      trace->had_full_buffer = true;
+}
+
 bool trace_report_unread(Trace *trace) {
   static const char *const STACKS[UNREAD_KINDS] = {
       [UNREAD_TRACK_EVENT] = "the call stacks of track events are not read",
@@ -33,5 +42,9 @@ bool trace_report_unread(Trace *trace) {
     if (trace->unread[kind])
       builder_skipped(trace->builder, NO_NUMBER, "%s; the trace has %zu", STACKS[kind],
                       trace->unread[kind]);
+  if (trace->had_full_buffer)
+    builder_problem(trace->builder, NO_NUMBER,
+                    "a buffer of the trace filled up, so later samples, or part of a heap, may be "
+                    "missing; record with a larger size_kb");
   return task_ok(trace->task);
 }

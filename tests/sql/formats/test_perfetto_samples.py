@@ -288,6 +288,15 @@ def test_snapshots_that_are_cut_off_are_read_with_a_problem(db):
     assert "cut off" in reasons(db, content)[0]
 
 
+@pytest.mark.parametrize("discarded", [0, 23])
+def test_a_full_buffer_is_one_problem(db, discarded):
+    """Chromium then stops in the middle of a snapshot, and only its statistics say so."""
+    stats = {35: {1: {2: 40, 18: discarded}}}
+    content = trace(stats, heap_profiler(), live("a", 5, 1), stats)
+    assert stacks(db, content) == {("a",): 5}
+    assert ["filled up" in reason for reason in reasons(db, content)] == [True] * bool(discarded)
+
+
 # ---- Perfetto's tables.
 
 
