@@ -22,6 +22,9 @@ wrap sanitized-python "$python"
 # Reports go to files, where no test can swallow one. A stack of two frames names only malloc's
 # caller, so that suppressing Python's own leaks does not hide those of code that Python called.
 export ASAN_OPTIONS="log_path=$scratch/report:malloc_context_size=2:allocator_may_return_null=1"
+# Before clang 17, the leak check crashes if a loaded library's thread-local data, such as libdw's,
+# happens to start 16 bytes into a page: see issue 1322 of google/sanitizers.
+export ASAN_OPTIONS="$ASAN_OPTIONS:intercept_tls_get_addr=0"
 export LSAN_OPTIONS="suppressions=$here/leaks.txt:print_suppressions=0"
 export UBSAN_OPTIONS="log_path=$scratch/report:print_stacktrace=1"
 export PATH="$scratch:$PATH" PYTHONPATH="$here"
