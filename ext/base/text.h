@@ -28,6 +28,12 @@ static inline bool text_starts_with(Text text, Text prefix) {
   return text.size >= prefix.size &&
          (!prefix.size || memcmp(text.data, prefix.data, prefix.size) == 0);
 }
+// Removes the prefix if the text has it.
+static inline bool text_take_prefix(Text *text, Text prefix) {
+  if (!text_starts_with(*text, prefix)) return false;
+  *text = text_from(*text, prefix.size);
+  return true;
+}
 static inline bool text_ends_with(Text text, Text suffix) {
   return text.size >= suffix.size &&
          text_starts_with(text_from(text, text.size - suffix.size), suffix);

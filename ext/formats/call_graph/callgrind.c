@@ -211,43 +211,38 @@ static bool read_costs(Reader *reader, Text rest) {
   return true;
 }
 
-static inline bool take_key(Text *line, Text key) {
-  if (!text_starts_with(*line, key)) return false;
-  *line = text_from(*line, key.size);
-  return true;
-}
-
 // Sets *is_known to false if the line is not of the body.
 static bool read_place(Reader *reader, Text line, bool *is_known) {
   StringId unused = NO_STRING;
-  if (take_key(&line, TEXT("fn="))) {
+  if (text_take_prefix(&line, TEXT("fn="))) {
     reader->function = NONE;
     reader->function_file = reader->file;
     return read_name(reader, line, FUNCTION_NAMES, &reader->name);
   }
-  if (take_key(&line, TEXT("fl=")) || take_key(&line, TEXT("fi=")) ||
-      take_key(&line, TEXT("fe="))) {
+  if (text_take_prefix(&line, TEXT("fl=")) || text_take_prefix(&line, TEXT("fi=")) ||
+      text_take_prefix(&line, TEXT("fe="))) {
     return read_name(reader, line, FILE_NAMES, &reader->file);
   }
-  if (take_key(&line, TEXT("cfn=")))
+  if (text_take_prefix(&line, TEXT("cfn=")))
     return read_name(reader, line, FUNCTION_NAMES, &reader->callee_name);
-  if (take_key(&line, TEXT("cfl=")) || take_key(&line, TEXT("cfi=")))
+  if (text_take_prefix(&line, TEXT("cfl=")) || text_take_prefix(&line, TEXT("cfi=")))
     return read_name(reader, line, FILE_NAMES, &reader->callee_file);
-  if (take_key(&line, TEXT("calls="))) {
+  if (text_take_prefix(&line, TEXT("calls="))) {
     reader->is_in_call = true;
     return reader->callee_name || task_fail(reader->task, "a call comes before any 'cfn=' line");
   }
-  if (take_key(&line, TEXT("cob="))) {
+  if (text_take_prefix(&line, TEXT("cob="))) {
     reader->has_callee_object = true;
     return read_name(reader, line, OBJECT_NAMES, &reader->callee_object);
   }
-  if (take_key(&line, TEXT("ob="))) return read_name(reader, line, OBJECT_NAMES, &reader->object);
+  if (text_take_prefix(&line, TEXT("ob=")))
+    return read_name(reader, line, OBJECT_NAMES, &reader->object);
   // Jumps have no costs, but may be the first to number a name.
-  if (take_key(&line, TEXT("jfi="))) return read_name(reader, line, FILE_NAMES, &unused);
-  if (take_key(&line, TEXT("jfn=")) || take_key(&line, TEXT("frfn=")))
+  if (text_take_prefix(&line, TEXT("jfi="))) return read_name(reader, line, FILE_NAMES, &unused);
+  if (text_take_prefix(&line, TEXT("jfn=")) || text_take_prefix(&line, TEXT("frfn=")))
     return read_name(reader, line, FUNCTION_NAMES, &unused);
-  *is_known = take_key(&line, TEXT("jump=")) || take_key(&line, TEXT("jcnd=")) ||
-              take_key(&line, TEXT("rec="));
+  *is_known = text_take_prefix(&line, TEXT("jump=")) || text_take_prefix(&line, TEXT("jcnd=")) ||
+              text_take_prefix(&line, TEXT("rec="));
   return true;
 }
 

@@ -24,7 +24,7 @@ static void open_entry(Messages *reader, Text key) {
   Text line;
   reader->has_stack = text_contains(key, newline) || keys_have_empty_stack(key);
   for (bool is_first = true; take_until(&key, newline, &line); is_first = false) {
-    take_prefix(&line, TEXT("\\t"));
+    text_take_prefix(&line, TEXT("\\t"));
     line = text_trim(line);
     if (is_first || text_starts_with(line, TEXT(",")))
       maps_add_keys(maps, line);
@@ -63,7 +63,7 @@ static void read_token(Messages *reader, JsonType type, Text text, uint64_t offs
     if (reader->at_type) read_type(reader, text);
     reader->at_type = type == JSON_KEY && text_equals(text, TEXT("type"));
   } else if (reader->has_maps && reader->depth == IN_DATA && type == JSON_KEY) {
-    take_prefix(&text, TEXT("@"));
+    text_take_prefix(&text, TEXT("@"));
     reader->name.size = 0;
     buffer_append(&reader->name, text);
   } else if (reader->has_maps && reader->depth == IN_DATA && type != JSON_OBJECT) {
@@ -106,7 +106,7 @@ static bool bpftrace_json_read(StackText *text) {
 static Probe bpftrace_json_probe(Text start, bool is_all) {
   (void)is_all;
   start = text_trim(start);
-  bool is_message = take_prefix(&start, TEXT("{\"type\": \"")) &&
+  bool is_message = text_take_prefix(&start, TEXT("{\"type\": \"")) &&
                     (text_starts_with(start, TEXT("attached_probes\", ")) ||
                      text_contains(start, TEXT("map\", \"data\": {\"@")));
   return is_message ? PROBE_YES : PROBE_NO;

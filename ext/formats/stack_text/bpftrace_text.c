@@ -3,7 +3,7 @@
 
 // Takes `@NAME` off a line that starts with it.
 static bool take_map_name(Text *text, Text *name) {
-  if (!take_prefix(text, TEXT("@"))) return false;
+  if (!text_take_prefix(text, TEXT("@"))) return false;
   size_t size = 0;
   while (size < text->size && text->data[size] != '[' && text->data[size] != ':')
     if (char_is_space(text->data[size++])) return false;
@@ -69,7 +69,7 @@ static void open_entry(Entries *reader, Text name, Text rest) {
   if (opens_stack(rest)) {
     reader->line = line;
     maps_add_keys(&reader->maps, text_from(rest, 1));
-  } else if (take_prefix(&rest, TEXT("[")) && split_value(rest, &keys, &value) &&
+  } else if (text_take_prefix(&rest, TEXT("[")) && split_value(rest, &keys, &value) &&
              keys_have_empty_stack(keys)) {
     close_entry(reader, keys, value);
   } else {

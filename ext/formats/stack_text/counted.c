@@ -17,7 +17,7 @@ static bool split_id(Text text, const char *brackets, Text *command, int64_t *id
 // bcc's `-   COMMAND (ID)`; in `stackcount`, `COMMAND [ID]` further indented than the frames, and
 // in old versions before them. `first_indent` is 0 before the first frame.
 static bool parse_command(Line line, size_t first_indent, Text *command, int64_t *id) {
-  if (take_prefix(&line.text, TEXT("- "))) return split_id(line.text, "()", command, id);
+  if (text_take_prefix(&line.text, TEXT("- "))) return split_id(line.text, "()", command, id);
   return (!first_indent || first_indent == STACKCOUNT_INDENT) &&
          line.indent == 2 * (size_t)STACKCOUNT_INDENT && split_id(line.text, "[]", command, id);
 }
@@ -27,7 +27,7 @@ static FrameParts parse_frame(Text text) {
   if (text_equals(text, TEXT("--")) ||
       (text_starts_with(text, TEXT("- ")) && text_ends_with(text, TEXT(" -"))))
     return (FrameParts){.name = TEXT("-")};
-  if (!take_prefix(&text, TEXT("waker: ")) && !take_prefix(&text, TEXT("target: ")))
+  if (!text_take_prefix(&text, TEXT("waker: ")) && !text_take_prefix(&text, TEXT("target: ")))
     return traced_frame_parse(text);
   text = text_trim(text);
   size_t end = text_past_last(text, ' ');

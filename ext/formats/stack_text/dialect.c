@@ -8,12 +8,6 @@
 
 // ---- Lines
 
-bool take_prefix(Text *text, Text prefix) {
-  if (!text_starts_with(*text, prefix)) return false;
-  *text = text_from(*text, prefix.size);
-  return true;
-}
-
 bool take_until(Text *rest, Text separator, Text *before) {
   const char *found =
       rest->size ? memmem(rest->data, rest->size, separator.data, separator.size) : NULL;
@@ -30,12 +24,12 @@ bool is_digits(Text text) {
 }
 
 bool is_count(Text text) {
-  take_prefix(&text, TEXT("-"));
+  text_take_prefix(&text, TEXT("-"));
   return is_digits(text);
 }
 
 static Line line_of(Text text) {
-  take_prefix(&text, TEXT("^C")); // the terminal's echo of the key that stops a tracer
+  text_take_prefix(&text, TEXT("^C")); // the terminal's echo of the key that stops a tracer
   Text trimmed = text_trim(text);
   return (Line){trimmed, (size_t)(trimmed.data - text.data)};
 }
@@ -155,9 +149,9 @@ FrameParts traced_frame_parse(Text text) {
   FrameParts parts = {.line = NO_NUMBER};
   Text rest = text, before;
   Text first = word_take(&rest).text;
-  if (take_prefix(&first, TEXT("#")) && is_digits(first) && rest.size) text = text_trim(rest);
+  if (text_take_prefix(&first, TEXT("#")) && is_digits(first) && rest.size) text = text_trim(rest);
   // Some of bcc's tools print Python's bytes.
-  if (text.size > 3 && text_ends_with(text, TEXT("'")) && take_prefix(&text, TEXT("b'")))
+  if (text.size > 3 && text_ends_with(text, TEXT("'")) && text_take_prefix(&text, TEXT("b'")))
     text.size--;
   FrameLine addressed;
   if (starts_with_address(text) && frame_line_parse(text, &addressed)) {
@@ -165,7 +159,7 @@ FrameParts traced_frame_parse(Text text) {
     parts.library = addressed.library;
     text = addressed.symbol;
   }
-  take_prefix(&text, TEXT("[inlined] "));
+  text_take_prefix(&text, TEXT("[inlined] "));
   Text place = text, library = text;
   if (take_until(&place, TEXT("@"), &before) && has_offset(before)) { // `f+18@FILE:LINE`
     frame_parts_locate(&parts, place);

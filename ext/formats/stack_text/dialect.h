@@ -52,8 +52,6 @@ bool line_is_probe_firing(Text text);
 bool line_starts_histogram(Line line);
 void stack_text_refuse_histogram(StackText *reader);
 
-// Removes the prefix if the text has it.
-bool take_prefix(Text *text, Text prefix);
 // Cuts *rest at the first separator, as text_split does. False, with no change, if there is none.
 bool take_until(Text *rest, Text separator, Text *before);
 bool is_digits(Text text);

@@ -139,7 +139,6 @@ typedef struct {
   uint64_t hash;
   Undecided undecided;
   Repeats repeats;
-  int64_t latest_count;
   bool has_latest_count, has_risen, has_fallen;
 } Aggregation;
 
@@ -169,18 +168,17 @@ static void add_keys(Aggregation *reader, Text keys) {
 // Nothing is printed between two aggregations, but each is sorted by itself.
 static void check_for_another_aggregation(Aggregation *reader, int64_t count) {
   StackText *text = reader->text;
+  int64_t before = reader->repeats.latest_count;
   if (repeats_add(&reader->repeats, reader->hash, count))
     builder_problem(text->builder, text->input->line,
                     "the first stacks have come again, and are added up; that is wrong for two "
                     "aggregations, or for printa() without trunc()");
-  if (reader->has_latest_count && count > reader->latest_count) reader->has_risen = true;
-  if (reader->has_latest_count && count < reader->latest_count && reader->has_risen &&
-      !reader->has_fallen) {
+  if (reader->has_latest_count && count > before) reader->has_risen = true;
+  if (reader->has_latest_count && count < before && reader->has_risen && !reader->has_fallen) {
     reader->has_fallen = true;
     builder_problem(text->builder, text->input->line,
                     "the counts fall, so another aggregation may start here; all are added up");
   }
-  reader->latest_count = count;
   reader->has_latest_count = true;
 }
 

@@ -8,7 +8,7 @@
 
 // `"NAME" #1 prio=5 ... nid=0x2a runnable`. The name may hold quotes.
 static bool parse_thread(Text text, Text *name, Text *details) {
-  if (!take_prefix(&text, TEXT("\""))) return false;
+  if (!text_take_prefix(&text, TEXT("\""))) return false;
   // A ThreadMXBean goes on to quote the name of the thread whose lock this one waits for.
   Text own;
   if (take_until(&text, TEXT(" owned by \""), &own)) text = own;
@@ -125,8 +125,9 @@ static void close_thread(Dumps *reader, Place next) {
 static void read_in_thread(Dumps *reader, Text line) {
   StackText *text = reader->text;
   Text rest = line;
-  bool is_from_debugger = text_contains(line, TEXT(") @bci=")) && take_prefix(&rest, TEXT("- "));
-  if (is_from_debugger || take_prefix(&rest, TEXT("at "))) {
+  bool is_from_debugger =
+      text_contains(line, TEXT(") @bci=")) && text_take_prefix(&rest, TEXT("- "));
+  if (is_from_debugger || text_take_prefix(&rest, TEXT("at "))) {
     if (text_ends_with(rest, TEXT(")"))) {
       stack_text_push(text,
                       stack_text_frame(text, text_head(rest, rest.size - 1),
@@ -137,7 +138,7 @@ static void read_in_thread(Dumps *reader, Text line) {
   } else if (text_equals(line, TEXT("..."))) {
     builder_problem(text->builder, text->input->line, "the stack lacks its outer frames");
     return;
-  } else if (take_prefix(&rest, TEXT(STATE_START))) {
+  } else if (text_take_prefix(&rest, TEXT(STATE_START))) {
     reader->state = builder_string(text->builder, word_take(&rest).text);
     if (text->input->line_was_ended) return;
   } else if (text_starts_with(line, TEXT("Mounted virtual thread"))) {

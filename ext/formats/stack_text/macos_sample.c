@@ -102,7 +102,7 @@ static bool read_graph_line(Graph *reader, Line line) {
   if (!stack_text_count(text, parsed.count, &level.self)) return false;
   close_levels(reader, level.column);
   if (!reader->path.count) {
-    if (!take_prefix(&parsed.rest, TEXT("Thread_")))
+    if (!text_take_prefix(&parsed.rest, TEXT("Thread_")))
       return fail_at_line(reader, "a frame outside any thread", parsed.rest);
     start_thread(reader, parsed.rest);
   } else {
@@ -153,7 +153,7 @@ static bool macos_sample_read(StackText *text) {
   builder_metric(text->builder, TEXT("samples"), TEXT("count"));
   bool has_graph = false;
   for (Line line; stack_text_line(text, &line);) {
-    if (take_prefix(&line.text, TEXT(REPORT_START))) {
+    if (text_take_prefix(&line.text, TEXT(REPORT_START))) {
       read_title(&reader, line.text);
     } else if (text_equals(line.text, TEXT(GRAPH_START))) {
       has_graph = true;

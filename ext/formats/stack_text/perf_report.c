@@ -108,10 +108,10 @@ static void read_comment(Report *reader, Text line) {
   int64_t number;
   if (is_event_title(line)) {
     start_event(reader, text_from(line, TEXT(EVENT_START).size));
-  } else if (take_prefix(&rest, TEXT("# Event count (approx.): "))) {
+  } else if (text_take_prefix(&rest, TEXT("# Event count (approx.): "))) {
     if (reader->events.count && text_to_integer(rest, &number))
       reader->events.items[reader->events.count - 1].periods = number;
-  } else if (take_prefix(&rest, TEXT("# Total Lost Samples: "))) {
+  } else if (text_take_prefix(&rest, TEXT("# Total Lost Samples: "))) {
     if (text_to_integer(rest, &number) && number > 0) profile->lost_samples = number;
   } else {
     word_take(&rest);
