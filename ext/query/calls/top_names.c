@@ -1,7 +1,7 @@
-// One depth-first walk, in which a name stands for the first function that has it. On entering a
-// node, its cumulative value is added to the call that leads to it. If its name is already on the
-// path, that earlier frame is not the innermost for these samples, and its call gives the value
-// back. No sum here can overflow, as weighing has checked the sum of all absolute values.
+// One depth-first walk. On entering a node, its cumulative value is added to the call that leads to
+// it. If its name is already on the path, that earlier frame is not the innermost for these
+// samples, and its call gives the value back.
+// No sum here can overflow, as weighing has checked the sum of all absolute values.
 #include "query/calls/top_names.h"
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ typedef struct {
   Filtered filtered;   // zeroed without filters
   int64_t *cumulative; // by node
   int64_t *outermost;  // by function: its cumulative value where no frame further out has its name
-  uint32_t *name_of;   // by function
+  StringId *name_of;   // by function: the id of its name, at most the number of functions
   uint32_t *innermost; // by name: its last step on the path, or NONE
   int64_t *bounds;     // see bound_calls; NULL where that does not pay, or would not hold
   int64_t least;       // with those, the value of a call that is listed
@@ -47,14 +47,9 @@ static bool find_names(Walk *walk, const ShapedTree *shaped) {
   const Functions *functions = shaped->functions;
   Pool names = {0};
   Buffer room = {.task = task};
-  uint32_t *first = memory_nones(task, functions->count + 1); // by id in `names`
-  for (uint32_t i = 0; i < functions->count && task_tick(task, 1); i++) {
-    Text text = top_name(&room, functions->items[i], shaped->shape->granularity);
-    StringId name = pool_intern(task, &names, text);
-    if (first[name] == NONE) first[name] = i;
-    walk->name_of[i] = first[name];
-  }
-  memory_free(first);
+  for (uint32_t i = 0; i < functions->count && task_tick(task, 1); i++)
+    walk->name_of[i] =
+        pool_intern(task, &names, top_name(&room, functions->items[i], shaped->shape->granularity));
   buffer_free(&room);
   pool_free(&names);
   return task_ok(task);
@@ -176,8 +171,8 @@ static void relate_names(Task *task, const WeightedTree *weighted, const Filters
                  .forest = forest,
                  .cumulative = NEW(task, int64_t, forest.count),
                  .outermost = NEW(task, int64_t, forest.frame_count),
-                 .name_of = NEW_UNSET(task, uint32_t, forest.frame_count),
-                 .innermost = memory_nones(task, forest.frame_count)};
+                 .name_of = NEW_UNSET(task, StringId, forest.frame_count),
+                 .innermost = memory_nones(task, forest.frame_count + 1)};
   if (task_ok(task) && find_names(walk, &weighted->shaped) &&
       children_link(task, forest.parent, forest.count, NULL, &children) &&
       (filters_are_empty(filters) || filter_forest(task, &forest, filters, &walk->filtered))) {
@@ -211,7 +206,7 @@ static void run_part(Task *task, void *shared, unsigned part) {
 
 // In a top, a name stands for the first row that has it.
 static void tell_top(Task *task, const Walk *walk, Top *top) {
-  uint32_t *first_row = memory_nones(task, walk->forest.frame_count); // by name
+  uint32_t *first_row = memory_nones(task, walk->forest.frame_count + 1); // by name
   if (!first_row) return;
   int64_t whole = 0;
   for (size_t i = top->count; i--;) {
