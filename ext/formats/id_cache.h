@@ -14,7 +14,7 @@ static inline uint32_t id_cache_get(const IdCache *cache, uint64_t id) {
 // Keeps the value unless the id is far above `id_count`, the number of ids in the table.
 static inline void id_cache_put(Task *task, IdCache *cache, size_t id_count, uint64_t id,
                                 uint32_t value) {
-  if (id / 4 > id_count || id >= NONE || !VECTOR_RESERVE(task, cache, (size_t)id + 1)) return;
+  if (id / 4 > id_count || !VECTOR_RESERVE(task, cache, (size_t)id + 1)) return;
   while (cache->count <= id) cache->items[cache->count++] = NONE;
   cache->items[id] = value;
 }

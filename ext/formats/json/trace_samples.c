@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/sort.h"
-#include "formats/id_cache.h"
 #include "formats/json/v8_cpu.h"
 
 void trace_samples_free(TraceSamples *samples) {
@@ -144,16 +143,6 @@ static uint32_t *find_successors(TraceSamples *samples, const uint32_t *order) {
   return successors;
 }
 
-static uint32_t callsite_of(const V8Nodes *tree, const IntMap *ids, IdCache *known, int64_t frame) {
-  uint32_t callsite = id_cache_get(known, (uint64_t)frame);
-  if (callsite != NONE) return callsite;
-  uint32_t node = int_map_get(ids, (uint64_t)frame);
-  if (node == NONE) return v8_undeclared_callsite(tree->builder, "a sample", frame);
-  callsite = tree->nodes.items[node].callsite;
-  id_cache_put(tree->builder->task, known, ids->count, (uint64_t)frame, callsite);
-  return callsite;
-}
-
 static void add_samples(TraceSamples *samples, const V8Nodes *tree, const IntMap *ids) {
   Builder *builder = tree->builder;
   const int64_t *times = samples->times.items;
@@ -161,7 +150,6 @@ static void add_samples(TraceSamples *samples, const V8Nodes *tree, const IntMap
   uint32_t *successors = order ? find_successors(samples, order) : NULL;
   TraceSample before = {.track = NONE};
   uint32_t origin = 0;
-  IdCache callsites = {0};
   builder_expect_samples(builder, 0, samples->times.count);
   for (size_t i = 0; successors && i < samples->times.count && task_tick(builder->task, 1); i++) {
     uint32_t row = order[i];
@@ -171,13 +159,14 @@ static void add_samples(TraceSamples *samples, const V8Nodes *tree, const IntMap
       origin = builder_origin(builder, thread, sample.cpu, NO_STRING);
     }
     before = sample;
-    uint32_t callsite = callsite_of(tree, ids, &callsites, sample.frame);
+    uint32_t node = int_map_get(ids, (uint64_t)sample.frame);
+    uint32_t callsite = node == NONE ? v8_undeclared_callsite(builder, "a sample", sample.frame)
+                                     : tree->nodes.items[node].callsite;
     int64_t values[] = {0, 1};
     if (__builtin_sub_overflow(times[successors[row]], times[row], &values[0]))
       task_fail(builder->task, "the samples' times overflow 64 bits");
     builder_sample(builder, 0, times[row], callsite, origin, values);
   }
-  VECTOR_FREE(&callsites);
   memory_free(order);
   memory_free(successors);
 }
