@@ -27,11 +27,14 @@ static void append_java_text(Buffer *out, Text text) {
 static void append_class_name(const Hprof *hprof, Buffer *out, uint64_t class_id) {
   uint32_t place = int_map_get(&hprof->class_names, class_id);
   Text name = place == NONE ? (Text){0} : hprof_string(hprof, hprof->name_ids.items[place]);
+  if (!name.size) {
+    buffer_printf(out, "[unknown class 0x%" PRIx64 "]", class_id);
+    return;
+  }
   Buffer stored = {.task = out->task};
   append_java_text(&stored, name);
   java_append_class_name(out, buffer_text(&stored));
   buffer_free(&stored);
-  if (!name.size) buffer_printf(out, "[unknown class 0x%" PRIx64 "]", class_id);
 }
 
 Text hprof_class_name(Hprof *hprof, uint64_t class_id) {
